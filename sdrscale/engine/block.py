@@ -1,0 +1,83 @@
+"""One run of aligned rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sdrscale.arrays import Array
+
+_BLOCK_VALUES = 2**21
+_MAX_BLOCK_ROWS = 2**17
+_MIN_WIDE_ROWS = 2**12
+_MAX_BLOCK_VALUES = 2**23
+
+
+class Block(NamedTuple):
+    """Aligned rows. Work on a block never writes to its arrays.
+
+    X is (n, p), float32 or float64 in any memory order, and has no columns in a pass over y
+    alone. y is (n, q) float64, with class labels as codes. weight and groups are (n,) or None.
+    start is the position of the first row among all rows, whatever the chunks.
+    """
+
+    X: Array
+    y: Array
+    weight: Array | None = None
+    groups: Array | None = None
+    start: int = 0
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.y)
+
+    @property
+    def weights(self) -> Array:
+        """The weights, with ones where none were given."""
+        return np.ones(self.n_rows) if self.weight is None else self.weight
+
+    def rows(self, which: Any) -> Block:
+        """The rows that a slice, a mask or an index array picks."""
+        offset = (which.start or 0) if isinstance(which, slice) else 0
+        X, y, weight, groups = (None if part is None else part[which] for part in self[:4])
+        return Block(X, y, weight, groups, self.start + offset)  # type: ignore[arg-type]
+
+    def pieces(self, max_rows: int | None = None) -> Iterator[Block]:
+        """Views of nearly equal length; by default, of the size that suits one task."""
+        max_rows = max_rows or rows_per_block(self.X.shape[1])
+        if self.n_rows <= max_rows:
+            yield self
+        else:
+            yield from map(self.rows, split_rows(self.n_rows, max_rows))
+
+    def without_predictors(self) -> Block:
+        # Copies, because a y cut from the same table as X would keep that table alive.
+        y, weight, groups = (None if part is None else part.copy() for part in self[1:4])
+        return Block(np.empty((self.n_rows, 0)), y, weight, groups, self.start)  # type: ignore[arg-type]
+
+
+def concatenate(blocks: Sequence[Block]) -> Block:
+    """One block with the rows of all, in order."""
+    if len(blocks) == 1:
+        return blocks[0]
+    parts = zip(*(block[:4] for block in blocks), strict=True)
+    X, y, weight, groups = (None if part[0] is None else np.concatenate(part) for part in parts)
+    return Block(X, y, weight, groups, blocks[0].start)  # type: ignore[arg-type]
+
+
+def rows_per_block(n_features: int) -> int:
+    """Few enough rows that a copy is cheap, and enough that a p x p result is small beside them."""
+    width = max(n_features, 1)
+    rows = max(_BLOCK_VALUES // width, min(_MIN_WIDE_ROWS, _MAX_BLOCK_VALUES // width), 1)
+    return min(rows, _MAX_BLOCK_ROWS)
+
+
+def split_rows(n_rows: int, max_rows: int) -> list[slice]:
+    """Nearly equal runs of at most max_rows. They never depend on the number of threads."""
+    count = max(-(-n_rows // max_rows), 1)
+    if count > 1:
+        count += count % 2  # an odd run would leave a thread idle at the end
+    bounds = [n_rows * index // count for index in range(count + 1)]
+    return [slice(*bounds[index : index + 2]) for index in range(count)]

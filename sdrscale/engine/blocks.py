@@ -1,0 +1,154 @@
+"""`Blocks`: the verbs through which every method sees its rows."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from sdrscale.arrays import Array
+from sdrscale.engine.block import Block, concatenate, rows_per_block, split_rows
+from sdrscale.engine.items import Items
+from sdrscale.engine.threads import ThreadItems
+
+T = TypeVar("T")
+
+#: The side of the grid of blocks in pair work, which bounds its number of tasks.
+MAX_GRID = 32
+_GRID_ROWS = 1024
+
+
+def merge(left: Any, right: Any) -> Any:
+    """Merge two statistics: by their `merge`, by adding, or entry by entry for plain tuples."""
+    if hasattr(left, "merge"):
+        return left.merge(right)
+    if isinstance(left, tuple):
+        return tuple(merge(*pair) for pair in zip(left, right, strict=True))
+    return left + right
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """Aligned row blocks of X, y and weights, on threads or on the active Dask scheduler.
+
+    Functions given to the verbs may run in other processes: they may be closures, but should
+    hold only small values, and must return results and not warn. A block may be empty.
+    """
+
+    items: Items
+    #: The rows and the total weight of each block, once `numbered` has recorded them.
+    sizes: Array | None = None
+    masses: Array | None = None
+
+    @classmethod
+    def of(cls, block: Block, n_jobs: int | None = None, max_rows: int | None = None) -> Blocks:
+        """Rows that are in memory already."""
+        runs = split_rows(block.n_rows, max_rows or rows_per_block(block.X.shape[1]))
+        parts = [block._replace(start=0).rows(run) for run in runs]
+        sizes = np.array([part.n_rows for part in parts])
+        return cls(ThreadItems(parts, n_jobs), sizes, np.array([p.weights.sum() for p in parts]))
+
+    @property
+    def n_rows(self) -> int:
+        return int(self._extents()[0].sum())
+
+    def map(self, function: Callable[[Block], Block]) -> Blocks:
+        """Blocks that pass through the function whenever they are used.
+
+        After `numbered`, a function that drops rows or changes weights rules out `take`.
+        """
+        return Blocks(self.items.map(lambda block, _: function(block)), self.sizes, self.masses)
+
+    def reduce(self, statistic: Callable[[Block], T]) -> T:
+        """One pass: the statistic of pieces of bounded size, merged in a fixed order."""
+
+        def of_block(block: Block, _: int) -> T:
+            return functools.reduce(merge, map(statistic, block.pieces()))
+
+        return self.items.map(of_block).fold(merge)
+
+    def collect(self, function: Callable[[Block], T]) -> list[T]:
+        """One pass: a small result for each whole block, in order."""
+        return self.items.map(lambda block, _: [function(block)]).fold(merge)
+
+    def persist(self, n_bytes: float = 0) -> Blocks:
+        """The same blocks, computed once and kept if their n_bytes fit in memory."""
+        if n_bytes > self.items.budget():
+            return self
+        return Blocks(self.items.persist(), self.sizes, self.masses)
+
+    def numbered(self, sizes: Array, masses: Array) -> Blocks:
+        """Blocks that know where they start, given each one's rows and total weight."""
+        starts = sizes.cumsum() - sizes
+
+        def number(block: Block, index: int) -> Block:
+            return block._replace(start=int(starts[index]))
+
+        return Blocks(self.items.map(number), sizes, masses)
+
+    def take(self, size: int, seed: int) -> Block:
+        """One pass: all rows if there are at most `size`, or else a seeded sample in memory.
+
+        One point falls at random in each of `size` equal stretches of the cumulative weight and
+        picks the row that it lands on, so the sample does not depend on the chunks. Its weights
+        count the points on each row, and are None when no weights were given.
+        """
+        if self.n_rows <= size:
+            return concatenate(self.collect(lambda block: block))
+        ends = self._extents()[1].cumsum()
+        points = (np.arange(size) + np.random.default_rng(seed).random(size)) * (ends[-1] / size)
+        bounds = np.concatenate([[0], points.searchsorted(ends[:-1]), [size]])
+
+        def pick(block: Block, index: int) -> list[Block]:
+            own = points[bounds[index] : bounds[index + 1]] - (ends[index - 1] if index else 0)
+            hits = block.weights.cumsum()[:-1].searchsorted(own, side="right")
+            if block.weight is None:
+                return [block.rows(hits)]
+            rows, counts = np.unique(hits, return_counts=True)
+            return [block.rows(rows)._replace(weight=counts.astype(float))]
+
+        return concatenate(self.items.map(pick).fold(merge))._replace(start=0)
+
+    def grid(self) -> Blocks:
+        """The rows regrouped into at most MAX_GRID equal blocks and kept, for pair work."""
+        sizes = self._extents()[0]
+        ends = sizes.cumsum()
+        runs = split_rows(self.n_rows, max(_GRID_ROWS, -(-self.n_rows // MAX_GRID)))
+        picks = [np.flatnonzero((ends > r.start) & (ends - sizes < r.stop)).tolist() for r in runs]
+
+        def cut(parts: tuple[Block, ...], index: int) -> Block:
+            start, stop = runs[index].start, runs[index].stop
+            return concatenate(
+                [part.rows(slice(max(start - part.start, 0), stop - part.start)) for part in parts]
+            )
+
+        items = self.items.persist().combine(lambda *parts: parts, picks).map(cut)
+        return Blocks(items.persist(), np.array([run.stop - run.start for run in runs]))
+
+    def pairs(self, statistic: Callable[[Block, Block], T]) -> T:
+        """The merged statistic of each unordered pair of blocks of a `grid`.
+
+        A block is also paired with itself, which shows as equal `start`s.
+        """
+        count = len(self.items)
+        triangle = [(left, right) for left in range(count) for right in range(left, count)]
+        return self.items.persist().combine(statistic, triangle).fold(merge)
+
+    def against(
+        self, statistic: Callable[[Block, Block], T], finish: Callable[[Block, T], Block]
+    ) -> Blocks:
+        """Each block of a `grid`, finished with its statistic against all blocks, itself too."""
+        count = len(self.items)
+
+        def against_all(own: Block, *others: Block) -> Block:
+            return finish(own, functools.reduce(merge, (statistic(own, o) for o in others)))
+
+        picks = [(own, *range(count)) for own in range(count)]
+        return Blocks(self.items.persist().combine(against_all, picks).persist(), self.sizes)
+
+    def _extents(self) -> tuple[Array, Array]:
+        assert self.sizes is not None, "the blocks have not been numbered"
+        return self.sizes, self.sizes if self.masses is None else self.masses

@@ -1,0 +1,92 @@
+"""Line up the chunks of several Dask collections, so that each task sees the same whole rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from sdrscale.engine.graphs import DaskItems, unique_name
+
+_MAX_CHUNK_BYTES = 2**27
+_META = np.empty(0, dtype=object)
+
+
+def with_whole_rows(array: Any) -> Any:
+    """The array with one chunk across each row, and long chunks cut to a size that suits a task."""
+    lengths = array.chunks[0]
+    if not math.isnan(array.shape[0]):
+        row_bytes = max(math.prod(array.shape[1:]), 1) * array.dtype.itemsize
+        # A chunk that already holds whole rows is read whole, so only a giant one gains by a cut.
+        slack = 1 if math.prod(array.numblocks[1:]) > 1 else 4
+        if max(lengths) * row_bytes > slack * _MAX_CHUNK_BYTES:
+            most = max(_MAX_CHUNK_BYTES // row_bytes, 1)
+            lengths = tuple(
+                min(most, length - first) for length in lengths for first in range(0, length, most)
+            )
+    return array.rechunk((lengths, *(-1,) * (array.ndim - 1)))
+
+
+def line_up(arrays: Sequence[Any]) -> list[Any]:
+    """Dask arrays with the row chunks of the first lazy one. The others may be NumPy arrays.
+
+    Unknown lengths are counted, at the cost of a pass, unless all have as many unknown chunks.
+    """
+    unknown = [isinstance(array, da.Array) and math.isnan(array.shape[0]) for array in arrays]
+    if all(unknown) and len({array.numblocks[0] for array in arrays}) == 1:
+        return [with_whole_rows(array) for array in arrays]
+    arrays = [
+        array.copy().compute_chunk_sizes() if count else array
+        for array, count in zip(arrays, unknown, strict=True)
+    ]
+    if len({len(array) for array in arrays}) > 1:
+        return arrays
+    lengths = with_whole_rows(next(a for a in arrays if isinstance(a, da.Array))).chunks[0]
+    chunks = [(lengths, *((size,) for size in array.shape[1:])) for array in arrays]
+    return [
+        array.rechunk(layout)
+        if isinstance(array, da.Array)
+        else da.from_array(array, layout, name=False, asarray=False)
+        for array, layout in zip(arrays, chunks, strict=True)
+    ]
+
+
+def zip_arrays(function: Callable[..., Any], arrays: Sequence[Any], n_jobs: int | None) -> DaskItems:
+    """One item for each row chunk of arrays that are lined up: the function of their chunks."""
+    arguments: list[Any] = []
+    axes = [0]
+    for array in arrays:
+        own = range(len(axes), len(axes) + array.ndim - 1)
+        arguments += [array, (0, *own)]
+        axes += own
+    zipped = da.blockwise(
+        lambda *chunks: function(*map(_only_chunk, chunks)),
+        (0,),
+        *arguments,
+        align_arrays=False,
+        adjust_chunks={0: 1},
+        meta=_META,
+        name=unique_name("block"),
+    )
+    return DaskItems(zipped, n_jobs)
+
+
+def zip_frames(function: Callable[..., Any], frames: Sequence[Any], n_jobs: int | None) -> DaskItems:
+    """As zip_arrays, for Dask data frames and series with equally many partitions."""
+    import dask.dataframe as dd
+
+    # One expression for all, so that columns of one source are read once.
+    zipped = dd.map_partitions(
+        function, *frames, meta=_META, align_dataframes=False, enforce_metadata=False
+    )
+    chunks = ((1,) * zipped.numblocks[0],)
+    return DaskItems(da.Array(zipped.dask, zipped.name, chunks, meta=_META), n_jobs)
+
+
+def _only_chunk(nested: Any) -> Any:
+    while isinstance(nested, list):
+        nested = nested[0]
+    return nested

@@ -1,0 +1,154 @@
+"""Items computed by whichever Dask scheduler is active.
+
+The items are the chunks of a one-dimensional Dask array. They are arbitrary objects; the array
+only lends its graph, so that Dask fuses our work with the task that reads each chunk.
+"""
+
+from __future__ import annotations
+
+import functools
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.base import get_scheduler
+from dask.callbacks import Callback
+from dask.highlevelgraph import HighLevelGraph
+
+from sdrscale.engine.items import LOCAL_BUDGET_BYTES, Step, apply_steps
+from sdrscale.engine.job import Progress, begin_pass
+from sdrscale.engine.threads import count_threads
+
+_FAN_IN = 8
+_MAX_MERGED_BY_CALLER = 32
+_CLUSTER_BUDGET_SHARE = 0.1
+_POLL_SECONDS = 0.5
+_META = np.empty(0, dtype=object)
+
+
+def unique_name(prefix: str) -> str:
+    """A key that spares Dask from hashing the function and all that it holds."""
+    return f"sdrscale-{prefix}-{uuid.uuid4().hex}"
+
+
+def _client() -> Any:
+    """The active distributed client, or None."""
+    owner = getattr(get_scheduler(), "__self__", None)
+    return owner if hasattr(owner, "scheduler_info") else None
+
+
+@dataclass(eq=False)
+class _Steps:
+    """Opaque to Dask, which would otherwise search the steps for collections and tasks."""
+
+    steps: tuple[Step, ...]
+
+    def __reduce__(self) -> Any:
+        import cloudpickle
+
+        return _load_steps, (cloudpickle.dumps(self.steps),)
+
+
+def _load_steps(pickled: bytes) -> _Steps:
+    import cloudpickle
+
+    return _Steps(cloudpickle.loads(pickled))
+
+
+def _run_steps(item: Any, steps: _Steps, block_id: tuple[int]) -> Any:
+    return apply_steps(steps.steps, item, block_id[0])
+
+
+@dataclass(eq=False)
+class DaskItems:
+    source: Any
+    n_jobs: int | None
+    steps: tuple[Step, ...] = ()
+
+    def __len__(self) -> int:
+        return int(self.source.numblocks[0])
+
+    @property
+    def lazy(self) -> bool:
+        return True
+
+    def map(self, step: Step) -> DaskItems:
+        return DaskItems(self.source, self.n_jobs, (*self.steps, step))
+
+    def combine(self, function: Callable[..., Any], picks: Sequence[Sequence[int]]) -> DaskItems:
+        array, name = self._array(), unique_name("combine")
+        layer = {
+            (name, index): (function, *((array.name, int(item)) for item in pick))
+            for index, pick in enumerate(picks)
+        }
+        graph = HighLevelGraph.from_collections(name, layer, dependencies=[array])
+        return DaskItems(da.Array(graph, name, ((1,) * len(picks),), meta=_META), self.n_jobs)
+
+    def fold(self, merge: Callable[[Any, Any], Any]) -> Any:
+        items = self
+        while len(items) > _MAX_MERGED_BY_CALLER:
+            indices = range(len(items))
+            picks = [indices[first : first + _FAN_IN] for first in indices[::_FAN_IN]]
+            items = items.combine(lambda *parts: functools.reduce(merge, parts), picks)
+        return functools.reduce(merge, items.results())
+
+    def results(self) -> Iterator[Any]:
+        tasks, progress = list(self._array().to_delayed()), begin_pass()
+        if client := _client():
+            return _gather(client, tasks, progress)
+        return iter(dask.compute(*tasks, **self._local_options(progress)))
+
+    def persist(self) -> DaskItems:
+        options = {} if _client() else self._local_options(begin_pass())
+        return DaskItems(self._array().persist(**options), self.n_jobs)
+
+    def budget(self) -> float:
+        client = _client()
+        workers = client.scheduler_info(n_workers=-1)["workers"].values() if client else ()
+        memory = sum(worker["memory_limit"] or 0 for worker in workers)
+        return _CLUSTER_BUDGET_SHARE * memory or LOCAL_BUDGET_BYTES
+
+    def _array(self) -> Any:
+        if not self.steps:
+            return self.source
+        # As a key of their own, the steps travel once to each worker and not with every task.
+        steps = dask.delayed(_Steps(self.steps), name=unique_name("steps"), traverse=False)
+        return da.map_blocks(_run_steps, self.source, steps, meta=_META, name=unique_name("map"))
+
+    def _local_options(self, progress: Progress | None) -> dict[str, Any]:
+        def show(key: Any, result: Any, graph: Any, state: Any, worker: Any) -> None:
+            done = len(state["finished"])
+            left = sum(len(state[stage]) for stage in ("ready", "waiting", "running"))
+            if progress:
+                progress.show(done, done + left)
+
+        callbacks = [*Callback.active, (None, None, None, show, None)]
+        threads = {} if self.n_jobs is None else {"num_workers": count_threads(self.n_jobs)}
+        return {"callbacks": callbacks, **threads}
+
+
+def _gather(client: Any, tasks: list[Any], progress: Progress | None) -> Iterator[Any]:
+    """Results from a cluster. An error or an interrupt cancels whatever is still to run."""
+    from distributed import wait
+
+    futures = client.compute(tasks)
+    try:
+        pending = set(futures)
+        while pending:
+            try:
+                finished, pending = wait(pending, _POLL_SECONDS, return_when="FIRST_COMPLETED")
+            except TimeoutError:
+                finished = ()
+            for future in finished:
+                if future.status == "error":
+                    future.result()
+            if progress:
+                progress.show(len(futures) - len(pending), len(futures))
+        return iter(client.gather(futures))
+    except BaseException:
+        client.cancel(futures)
+        raise

@@ -1,0 +1,85 @@
+"""What surrounds one call by a user: the limit on BLAS threads, and progress."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+QUIET_SECONDS = 3.0
+
+_blas_lock = threading.Lock()
+_progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
+
+
+class Progress:
+    """One bar for all the passes of a job. It appears only once the job has proved long."""
+
+    def __init__(self, label: str) -> None:
+        self._label = label
+        self._started = time.monotonic()
+        self._bar: Any = None
+        self._passes = 0
+        self._drawn_pass = 0
+
+    def begin_pass(self) -> None:
+        self._passes += 1
+
+    def show(self, done: int, total: int) -> None:
+        if total < 2 or time.monotonic() - self._started < QUIET_SECONDS:
+            return
+        if self._bar is None:
+            # The text bar works in terminals and notebooks alike, with no widget package.
+            from tqdm import tqdm
+
+            self._bar = tqdm(
+                desc=self._label,
+                total=total,
+                leave=False,
+                miniters=0,
+                bar_format="{l_bar}{bar}| {n_fmt}/{total_fmt} tasks [{elapsed}{postfix}]",
+            )
+        if self._drawn_pass != self._passes:
+            self._drawn_pass = self._passes
+            self._bar.total = total
+            self._bar.set_postfix_str(f"step {self._passes}", refresh=False)
+        self._bar.update(done - self._bar.n)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
+def begin_pass() -> Progress | None:
+    """The progress of the running job, if there is one, moved on to its next pass."""
+    progress = _progress.get()
+    if progress is not None:
+        progress.begin_pass()
+    return progress
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (a controller sees only the libraries already loaded)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def running(label: str) -> Iterator[None]:
+    """Run a job with single-threaded BLAS, since the engine's own threads use the cores."""
+    with ExitStack() as stack:
+        # Overlapping limits would restore each other's values, so only one holder sets them.
+        if _blas_lock.acquire(blocking=False):
+            stack.callback(_blas_lock.release)
+            stack.enter_context(_blas().limit(limits=1))
+        if _progress.get() is None:
+            progress = Progress(label)
+            stack.callback(progress.close)
+            stack.callback(_progress.reset, _progress.set(progress))
+        yield

@@ -1,0 +1,84 @@
+"""Items computed on a pool of threads, for data in memory or sliced straight from a file."""
+
+from __future__ import annotations
+
+import functools
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+from sdrscale.engine.items import LOCAL_BUDGET_BYTES, Step, apply_steps
+from sdrscale.engine.job import begin_pass
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """None and -1 mean the cores that the process may use, -2 all but one, and so on."""
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    from joblib import cpu_count
+
+    return max(cpu_count() + 1 + (n_jobs or -1), 1)
+
+
+@dataclass(eq=False, slots=True)
+class ThreadItems:
+    sources: Sequence[Any]
+    n_jobs: int | None
+    steps: tuple[Step, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    @property
+    def lazy(self) -> bool:
+        return False
+
+    def map(self, step: Step) -> ThreadItems:
+        return ThreadItems(self.sources, self.n_jobs, (*self.steps, step))
+
+    def combine(self, function: Callable[..., Any], picks: Sequence[Sequence[int]]) -> ThreadItems:
+        return ThreadItems(picks, self.n_jobs).map(
+            lambda pick, _: function(*map(self._compute, pick))
+        )
+
+    def fold(self, merge: Callable[[Any, Any], Any]) -> Any:
+        return functools.reduce(merge, self.results())
+
+    def results(self) -> Iterator[Any]:
+        if len(self) == 1:
+            yield self._compute(0)
+            return
+        progress = begin_pass()
+        for done, result in enumerate(self._in_order(), start=1):
+            if progress:
+                progress.show(done, len(self))
+            yield result
+
+    def persist(self) -> ThreadItems:
+        return ThreadItems(list(self.results()), self.n_jobs) if self.steps else self
+
+    def budget(self) -> float:
+        return LOCAL_BUDGET_BYTES
+
+    def _compute(self, index: int) -> Any:
+        return apply_steps(self.steps, self.sources[index], index)
+
+    def _in_order(self) -> Iterator[Any]:
+        n_threads = min(count_threads(self.n_jobs), len(self))
+        if n_threads == 1:
+            yield from map(self._compute, range(len(self)))
+            return
+        pool = ThreadPoolExecutor(n_threads, thread_name_prefix="sdrscale")
+        # A short queue keeps the results that wait to be merged from piling up.
+        pending: deque[Future[Any]] = deque()
+        try:
+            for index in range(len(self)):
+                pending.append(pool.submit(self._compute, index))
+                if len(pending) > 2 * n_threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,1 @@
+"""Serial Numba loops over plain arrays."""

@@ -1,0 +1,1 @@
+"""Mergeable statistics, slicing, whitening and bases: plain arrays in and out."""

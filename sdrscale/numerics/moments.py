@@ -1,0 +1,72 @@
+"""The moments from which contrasts are computed."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sdrscale.arrays import Array
+from sdrscale.numerics.sums import Sums
+
+
+class Moments(NamedTuple):
+    """Moments of a centred variable v against K functions b_k of the response.
+
+    first, second and covariance may share leading batch axes, shown as "...". That lets one
+    call compute the contrasts of many trial subspaces, or their derivatives.
+    """
+
+    shares: Array  # (K,): E[b_k], the share of a slice
+    first: Array  # (..., K, p): E[b_k v]
+    second: Array  # (..., K2, p, p): E[b_k v vᵀ], for the leading K2 functions
+    covariance: Array  # (..., p, p)
+    gram: Array  # (m, m): E[b_k b_l], for the functions that are given as values
+
+    @classmethod
+    def of(cls, centred: Sums) -> Moments:
+        weight = centred.totals[0]
+        second = centred.second / weight
+        shares, first = centred.totals[1:] / weight, centred.first[1:] / weight
+        return cls(shares, first, second[1:], second[0], centred.gram / weight)
+
+    def mapped(self, matrix: Array) -> Moments:
+        """The moments of v @ matrix."""
+        return Moments(
+            self.shares,
+            self.first @ matrix,
+            matrix.T @ self.second @ matrix,
+            matrix.T @ self.covariance @ matrix,
+            self.gram,
+        )
+
+    @property
+    def root_shares(self) -> Array:
+        """(K, 1, 1): the factor that gives each slice's contrast its weight."""
+        return np.sqrt(self.shares)[:, None, None]
+
+    @property
+    def means(self) -> Array:
+        """(..., K, p): E[v | slice], and zero for an empty slice."""
+        return self.first / self._divisors[:, None]
+
+    @property
+    def squares(self) -> Array:
+        """(..., K, p, p): E[v vᵀ | slice]."""
+        return self.second / self._divisors[:, None, None]
+
+    @property
+    def covariances(self) -> Array:
+        """(..., K, p, p): Cov(v | slice)."""
+        means = self.means
+        return self.squares - means[..., :, None] * means[..., None, :]
+
+    @property
+    def _divisors(self) -> Array:
+        return np.where(self.shares > 0, self.shares, 1.0)
+
+
+def sum_of_squares(contrasts: Array) -> Array:
+    """Σ A Aᵀ over contrasts (J, p, r)."""
+    side_by_side = contrasts.swapaxes(0, 1).reshape(contrasts.shape[1], -1)
+    return side_by_side @ side_by_side.T

@@ -1,0 +1,80 @@
+"""Where to cut a response so that its slices hold equal weight, as nearly as ties allow."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+import numpy as np
+
+from sdrscale.arrays import Array
+from sdrscale.numerics.histogram import ROUNDING, Histogram, Ranks
+
+
+def equal_weight_edges(ranks: Ranks, n_slices: int) -> Array:
+    """The greatest value of each slice but the last, for at most n_slices slices.
+
+    A value that outweighs an equal share gets a slice of its own. The runs of values between
+    such ties share the other slices, and each is cut at the gaps nearest to equal weight.
+    """
+    values = ranks.distinct(n_slices)
+    if values is not None:
+        return values[:-1]
+    while True:
+        bins = ranks.histogram
+        lasts, decisive = _cut(bins, n_slices)
+        if bins.is_open[decisive].all():
+            return bins.high[lasts]
+        ranks.open(decisive)
+
+
+def _cut(bins: Histogram, n_slices: int) -> tuple[Array, Array]:
+    """The last bin of each slice but the last, and the bins whose contents could change that."""
+    shares = bins.weight / bins.weight.sum()
+    ties = _large_ties(shares, n_slices)
+    ends = np.concatenate([[0], shares.cumsum()])
+    if not len(ties):
+        return _cut_run(ends, 0, len(shares), n_slices)
+    bounds = np.unique(np.concatenate([[0, len(shares)], ties, ties + 1]))
+    runs = list(pairwise(bounds))
+    weights = np.array([ends[stop] - ends[start] for start, stop in runs])
+    counts = _allot(weights, np.isin(bounds[:-1], ties), n_slices)
+    while len(runs) > n_slices:  # small runs between the ties would make too many slices
+        index = _first_least(weights[:-1] + weights[1:])
+        runs[index : index + 2] = [(runs[index][0], runs[index + 1][1])]
+        weights = np.array([ends[stop] - ends[start] for start, stop in runs])
+        counts = counts[:-1]
+    cuts = [_cut_run(ends, *run, count) for run, count in zip(runs, counts, strict=True)]
+    run_ends = np.array([stop - 1 for _, stop in runs[:-1]], dtype=np.intp)
+    lasts = np.unique(np.concatenate([run_ends, *(last for last, _ in cuts)]))
+    return lasts, np.concatenate([ties, *(decisive for _, decisive in cuts)])
+
+
+def _large_ties(shares: Array, n_slices: int) -> Array:
+    """Bins that outweigh an equal share of what the heavier ones leave."""
+    large = np.zeros(len(shares), dtype=bool)
+    level = 1 / n_slices
+    while (found := ~large & (shares > level + ROUNDING)).any():
+        large |= found
+        level = shares[~large].sum() / max(n_slices - large.sum(), 1)
+    return large.nonzero()[0]
+
+
+def _allot(weights: Array, is_tie: Array, n_slices: int) -> Array:
+    """One slice for each run, then each spare one to the run whose slices are heaviest."""
+    counts = np.ones(len(weights), dtype=np.intp)
+    for _ in range(n_slices - len(weights)):
+        counts[_first_least(np.where(is_tie, 0, -weights / counts))] += 1
+    return counts
+
+
+def _first_least(values: Array) -> int:
+    return int((values <= values.min() + ROUNDING).argmax())
+
+
+def _cut_run(ends: Array, start: int, stop: int, count: int) -> tuple[Array, Array]:
+    """As _cut, for the bins start to stop; ends is the cumulative share before each bin."""
+    targets = ends[start] + np.arange(1, count) * ((ends[stop] - ends[start]) / count)
+    holders = np.minimum(ends.searchsorted(targets, side="right") - 1, stop - 1)
+    nearer_below = targets - ends[holders] <= ends[holders + 1] - targets + ROUNDING
+    lasts = np.unique(holders - nearer_below)
+    return lasts[(lasts >= start) & (lasts < stop - 1)], holders
