@@ -9,7 +9,9 @@ import numpy as np
 
 from sdrscale.arrays import Array
 
-_BLOCK_VALUES = 2**21
+_BLOCK_VALUES = 2**22
+_MIN_BLOCK_VALUES = 2**18
+_BLOCKS_TO_SHARE = 16
 _MAX_BLOCK_ROWS = 2**17
 _MIN_WIDE_ROWS = 2**12
 _MAX_BLOCK_VALUES = 2**23
@@ -72,6 +74,13 @@ def rows_per_block(n_features: int) -> int:
     width = max(n_features, 1)
     rows = max(_BLOCK_VALUES // width, min(_MIN_WIDE_ROWS, _MAX_BLOCK_VALUES // width), 1)
     return min(rows, _MAX_BLOCK_ROWS)
+
+
+def split_table(n_rows: int, n_features: int) -> list[slice]:
+    """The blocks of a table in memory: enough to share among threads, if each is worth a task."""
+    worthwhile = max(_MIN_BLOCK_VALUES // max(n_features, 1), _MIN_WIDE_ROWS)
+    shared = max(-(-n_rows // _BLOCKS_TO_SHARE), worthwhile)
+    return split_rows(n_rows, min(shared, rows_per_block(n_features)))
 
 
 def split_rows(n_rows: int, max_rows: int) -> list[slice]:

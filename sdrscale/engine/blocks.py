@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sdrscale.arrays import Array
-from sdrscale.engine.block import Block, concatenate, rows_per_block, split_rows
+from sdrscale.engine.block import Block, concatenate, split_rows, split_table
 from sdrscale.engine.items import Items
 from sdrscale.engine.threads import ThreadItems
 
@@ -46,7 +46,7 @@ class Blocks:
     @classmethod
     def of(cls, block: Block, n_jobs: int | None = None, max_rows: int | None = None) -> Blocks:
         """Rows that are in memory already."""
-        runs = split_rows(block.n_rows, max_rows or rows_per_block(block.X.shape[1]))
+        runs = split_rows(block.n_rows, max_rows) if max_rows else split_table(*block.X.shape)
         parts = [block._replace(start=0).rows(run) for run in runs]
         sizes = np.array([part.n_rows for part in parts])
         return cls(ThreadItems(parts, n_jobs), sizes, np.array([p.weights.sum() for p in parts]))

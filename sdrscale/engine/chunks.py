@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 
@@ -54,7 +55,9 @@ def line_up(arrays: Sequence[Any]) -> list[Any]:
     ]
 
 
-def zip_arrays(function: Callable[..., Any], arrays: Sequence[Any], n_jobs: int | None) -> DaskItems:
+def zip_arrays(
+    function: Callable[..., Any], arrays: Sequence[Any], n_jobs: int | None
+) -> DaskItems:
     """One item for each row chunk of arrays that are lined up: the function of their chunks."""
     arguments: list[Any] = []
     axes = [0]
@@ -74,19 +77,48 @@ def zip_arrays(function: Callable[..., Any], arrays: Sequence[Any], n_jobs: int 
     return DaskItems(zipped, n_jobs)
 
 
-def zip_frames(function: Callable[..., Any], frames: Sequence[Any], n_jobs: int | None) -> DaskItems:
+def zip_frames(
+    function: Callable[..., Any], frames: Sequence[Any], n_jobs: int | None
+) -> DaskItems:
     """As zip_arrays, for Dask data frames and series with equally many partitions."""
-    import dask.dataframe as dd
-
-    # One expression for all, so that columns of one source are read once.
-    zipped = dd.map_partitions(
-        function, *frames, meta=_META, align_dataframes=False, enforce_metadata=False
-    )
+    zipped = _map_partitions(function, frames, _META)
     chunks = ((1,) * zipped.numblocks[0],)
     return DaskItems(da.Array(zipped.dask, zipped.name, chunks, meta=_META), n_jobs)
+
+
+def frame_to_array(frame: Any, convert: Callable[[Any], Any]) -> Any:
+    """A Dask array, of unknown length, with one converted partition in each chunk."""
+    return _map_partitions(convert, [frame], convert(frame._meta))
+
+
+def _map_partitions(function: Callable[..., Any], frames: Sequence[Any], meta: Any) -> Any:
+    import dask.dataframe as dd
+
+    # One expression for all the frames, so that columns of one source are read once. Tuning
+    # would join the partitions of a narrow Parquet read, which then no longer match those of X.
+    with dask.config.set({"optimization.tune.active": False}):
+        return dd.map_partitions(
+            function, *frames, meta=meta, align_dataframes=False, enforce_metadata=False
+        )
 
 
 def _only_chunk(nested: Any) -> Any:
     while isinstance(nested, list):
         nested = nested[0]
     return nested
+
+
+def map_row_chunks(function: Callable[[Any], Any], array: Any, meta: Any) -> Any:
+    """A lazy array with the same row chunks, and with the columns and type of meta."""
+    rows = with_whole_rows(array)
+    index = (0, *range(array.ndim, array.ndim + meta.ndim - 1))
+    result = da.blockwise(
+        lambda chunk: function(_only_chunk(chunk)),
+        index,
+        rows,
+        tuple(range(array.ndim)),
+        new_axes=dict(zip(index[1:], meta.shape[1:], strict=True)),
+        meta=meta,
+        name=unique_name("rows"),
+    )
+    return result if math.isnan(array.shape[0]) else result.rechunk({0: array.chunks[0]})

@@ -7,78 +7,71 @@ answered on the bins; those on which the answer hangs are then opened by another
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.engine import Block, Blocks
+from sdrscale.kernels.compilation import read_only
+from sdrscale.kernels.ranking import count_edges_below, join_bins
 
-COARSE_BINS = 2**12
+_COARSE_BINS = 2**12
 _FINE_BINS = 2**16
-_FEW_EDGES = 128
+_FEW_EDGES = 64
 
 #: Shares of the weight that differ by less are equal, so that rescaled weights cut alike.
 ROUNDING = 1e-12
 
 
-@dataclass(frozen=True, eq=False)
-class Histogram:
+class Histogram(NamedTuple):
     """Disjoint bins in ascending order: the least and greatest value in each, and its weight."""
 
-    low: Array
-    high: Array
-    weight: Array
-    capacity: int = COARSE_BINS
+    bins: Array  # (3, count)
+    capacity: int = _COARSE_BINS
     dropped_bits: int = 0
 
     @classmethod
-    def of(cls, values: Array, weight: Array | None, capacity: int = COARSE_BINS) -> Histogram:
-        values = values + 0.0  # -0.0 and 0.0 are equal, but their bits differ
+    def of(cls, values: Array, weight: Array | None, capacity: int = _COARSE_BINS) -> Histogram:
+        bins = np.empty((3, len(values)))
+        order = slice(None) if weight is None else values.argsort()
+        np.add(values[order], 0.0, out=bins[0])  # -0.0 and 0.0 are equal, but their bits differ
         if weight is None:
-            values.sort()
-        else:
-            order = values.argsort()
-            values, weight = values[order], weight[order]
-        return _binned(values, values, weight, capacity, 0)
+            bins[0].sort()
+        bins[1], bins[2] = bins[0], 1 if weight is None else weight[order]
+        return _joined(bins, capacity, 0)
 
     def merge(self, other: Histogram) -> Histogram:
-        low, high, weight = _in_order(self, other)
-        return _binned(low, high, weight, self.capacity, max(self.dropped_bits, other.dropped_bits))
+        bits = max(self.dropped_bits, other.dropped_bits)
+        return _joined(_in_order(self.bins, other.bins), self.capacity, bits)
+
+    @property
+    def low(self) -> Array:
+        return self.bins[0]
+
+    @property
+    def high(self) -> Array:
+        return self.bins[1]
+
+    @property
+    def weight(self) -> Array:
+        return self.bins[2]
 
     @property
     def is_open(self) -> Array:
         """Whether each bin holds one value only."""
-        return self.low == self.high
-
-    def opened(self, which: Array, inside: Histogram) -> Histogram:
-        """With the bins of a mask replaced by a finer histogram of their values."""
-        rest = Histogram(self.low[~which], self.high[~which], self.weight[~which])
-        return Histogram(*_in_order(rest, inside))
+        return self.bins[0] == self.bins[1]
 
 
-def _in_order(left: Histogram, right: Histogram) -> tuple[Array, Array, Array]:
-    low = np.concatenate([left.low, right.low])
-    order = low.argsort(kind="stable")
-    high = np.concatenate([left.high, right.high])
-    return low[order], high[order], np.concatenate([left.weight, right.weight])[order]
+def _in_order(left: Array, right: Array) -> Array:
+    bins = np.concatenate([left, right], axis=1)
+    return bins.take(bins[0].argsort(kind="stable"), axis=1)
 
 
-def _binned(low: Array, high: Array, weight: Array | None, capacity: int, bits: int) -> Histogram:
-    """Join sorted bins that agree in all but their last bits, dropping as few bits as fit."""
-    if not len(low):
-        return Histogram(low, high, np.empty(0), capacity, bits)
-    keys = low.view(np.uint64)
-    differences = keys[1:] ^ keys[:-1]
-    if len(low) > capacity:
-        too_small = np.partition(differences, -capacity)[-capacity]
-        bits = max(bits, min(int(too_small).bit_length(), 63))
-    bounds = np.concatenate([[0], (differences >= 1 << bits).nonzero()[0] + 1, [len(low)]])
-    starts, stops = bounds[:-1], bounds[1:]
-    if weight is None:  # single rows, so the last of a bin is its greatest
-        return Histogram(low[starts], high[stops - 1], (stops - starts) * 1.0, capacity, bits)
-    high, weight = np.maximum.reduceat(high, starts), np.add.reduceat(weight, starts)
-    return Histogram(low[starts], high, weight, capacity, bits)
+def _joined(bins: Array, capacity: int, bits: int) -> Histogram:
+    joined = np.empty((3, min(capacity, bins.shape[1])))
+    count, bits = join_bins(bins[0].view(np.uint64), bins, bits, joined)
+    return Histogram(joined[:, :count], capacity, bits)
 
 
 class Ranks:
@@ -125,16 +118,14 @@ class Ranks:
             rows = (edges_below(values, bounds) & 1).astype(bool).nonzero()[0]
             return Histogram.of(values[rows], None if weight is None else weight[rows], capacity)
 
-        self.histogram = bins.opened(which, self._responses.reduce(inside))
+        finer = self._responses.reduce(inside)
+        self.histogram = Histogram(_in_order(bins.bins[:, ~which], finer.bins))
 
 
 def edges_below(values: Array, edges: Array) -> Array:
     """How many of the ascending edges lie below each value."""
-    if len(edges) > _FEW_EDGES or len(values) < COARSE_BINS:
+    if len(edges) > _FEW_EDGES:
         return edges.searchsorted(values)
-    # Comparing with every edge vectorises, where a binary search stalls on its branches.
-    counts = np.zeros(len(values), dtype=np.uint8)
-    values = np.ascontiguousarray(values)
-    for edge in edges:
-        counts += (values > edge).view(np.uint8)
-    return counts.astype(np.intp)
+    codes = np.zeros(len(values), dtype=np.intp)
+    count_edges_below(read_only(np.ascontiguousarray(values)), edges, codes)
+    return codes

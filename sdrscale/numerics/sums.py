@@ -12,7 +12,7 @@ from sdrscale.engine import Block
 from sdrscale.kernels.compilation import read_only
 from sdrscale.kernels.slice_sums import add_within_slices, center_by_slice
 
-_TILE_VALUES = 2**18
+_TILE_VALUES = 2**19
 _MIN_TILE_ROWS = 2**11
 _IN_ROW_ORDER = np.empty(0, dtype=np.intp)
 
@@ -126,7 +126,8 @@ def _sum_block(block: Block, terms: Terms) -> Sums:
     if by_slice:
         second[0] = second[1:].sum(axis=0)
 
-    totals, first = [[weight.sum()]], [slice_first.sum(axis=0, keepdims=True), value_first]
+    totals: list[Array] = [weight.sum(keepdims=True)]
+    first = [slice_first.sum(axis=0, keepdims=True), value_first]
     gram = np.empty((0, 0))
     if values is not None:
         totals.append(weight @ values)

@@ -1,0 +1,1 @@
+"""Users' arrays and labels in, the same kind out, and the labelled result."""

@@ -1,0 +1,142 @@
+"""The arguments that come beside X, a value for each row: y, weights and groups."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_object_dtype
+
+from sdrscale.arrays import Array
+from sdrscale.labels import kinds
+from sdrscale.labels.numbers import holds_numbers, is_real, on_host, require_real, to_floats
+
+MAX_CLASSES = 10_000
+
+
+class Column(NamedTuple):
+    argument: str
+    data: Any  # a Dask collection, or values that are converted already
+    has_labels: bool  # whether the values are class labels
+    row_labels: pd.Index | None = None
+    classes: Array | None = None  # set once the labels are encoded
+
+    @property
+    def reader(self) -> Column:
+        """Without the values, to be sent to the tasks that convert chunks."""
+        return self._replace(data=None, row_labels=None)
+
+    def convert(self, chunk: Any) -> Array:
+        """(n, q) for y and else (n,): float64, or objects for labels that are not yet encoded."""
+        if self.has_labels and self.classes is None:
+            values = _as_objects(chunk).reshape(-1, 1)
+        else:
+            values = to_floats(chunk, self.argument).astype(float, copy=False)
+        return values if self.argument == "y" else values[:, 0]
+
+
+def read_column(values: Any, argument: str, load: bool) -> Column:
+    """Check the shape and type; unless the values are to stay lazy, convert them too."""
+    index = values.index if kinds.is_pandas(values) else None
+    if kinds.is_xarray(values):
+        values = values.to_dataarray().T if kinds.is_dataset(values) else values
+        index, values = values.indexes.get(values.dims[0]) if values.dims else None, values.data
+    if load and kinds.is_lazy(values):
+        loaded = read_column(values.compute(), argument, load)
+        return loaded if index is None else loaded._replace(row_labels=index)
+    values = _with_dtype(values, argument)
+    is_frame = hasattr(values, "columns")
+    dtypes = list(values.dtypes) if is_frame else [values.dtype]
+    width = len(dtypes) if is_frame else int(np.prod(values.shape[1:]))
+    if values.ndim not in (1, 2) or width < 1 or (width > 1 and argument != "y"):
+        raise ValueError(
+            f"{argument} must have one value for each row of X, but its shape is {values.shape}."
+        )
+    has_labels = argument == "groups" or (argument == "y" and _has_labels(values, dtypes, width))
+    if not has_labels:
+        names = values.columns if is_frame else [None]
+        require_real(
+            argument, (c for c in zip(names, dtypes, strict=True) if not is_object_dtype(c[1]))
+        )
+    column = Column(argument, values, has_labels, index)
+    if kinds.is_lazy(values):
+        return column
+    if has_labels:
+        codes, found = _factorize(values.iloc[:, 0] if is_frame else values)
+        column = column._replace(classes=sorted_classes(found, argument))
+        values = _renumber(codes, found, column.classes)
+    return column._replace(data=column.convert(values))
+
+
+def _with_dtype(values: Any, argument: str) -> Any:
+    if kinds.is_sparse(values):
+        raise TypeError(f"{argument} is sparse. Pass {argument}.toarray().")
+    if kinds.is_pandas(values) or kinds.is_lazy(values):
+        return values
+    if isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
+        return pd.Series(values)
+    if kinds.is_polars(values):
+        return values.to_numpy()
+    array = on_host(values)
+    # NumPy would turn a NaN in a list of text into the text "nan".
+    return (
+        np.asarray(values, object)
+        if isinstance(values, list) and array.dtype.kind == "U"
+        else array
+    )
+
+
+def _has_labels(values: Any, dtypes: list[Any], width: int) -> bool:
+    def is_label(dtype: Any) -> bool:
+        if is_object_dtype(dtype) and not kinds.is_lazy(values):
+            return not holds_numbers(np.asarray(values).ravel())
+        return dtype.kind in "bOSUT"
+
+    if width == 1:
+        return is_label(dtypes[0])
+    if any(is_label(dtype) and not is_real(dtype) for dtype in dtypes):
+        raise ValueError("A y with several columns must be numeric. Join the labels into one.")
+    return False
+
+
+def _as_objects(chunk: Any) -> Array:
+    objects = np.asarray(chunk, dtype=object)
+    return np.where(chunk.mask, np.nan, objects) if np.ma.is_masked(chunk) else objects
+
+
+def _factorize(values: Any) -> tuple[Array, list[Any]]:
+    """A code for each value, -1 where it is missing, and the labels that the codes stand for."""
+    if isinstance(values, np.ndarray):
+        plain = values.dtype.kind in "biuf" and not np.ma.is_masked(values)
+        values = (np.asarray(values) if plain else _as_objects(values)).ravel()
+    codes, found = pd.factorize(values)
+    return codes, found.tolist()
+
+
+def _renumber(codes: Array, found: list[Any], classes: Any) -> Array:
+    numbers = {label: number for number, label in enumerate(classes.tolist())}
+    return np.array([*(numbers[label] for label in found), np.nan])[codes]
+
+
+def labels_in(values: Array, argument: str) -> list[Any]:
+    """The distinct labels of one block."""
+    return sorted_classes(_factorize(values)[1], argument).tolist()
+
+
+def encode(values: Array, classes: Array) -> Array:
+    """Each label's position in classes as a float, and NaN for a missing one."""
+    return _renumber(*_factorize(values), classes).reshape(values.shape)
+
+
+def sorted_classes(labels: Iterable[Any], argument: str) -> Array:
+    distinct = set(labels)
+    if len(distinct) > MAX_CLASSES:
+        raise ValueError(
+            f"{argument} has more than {MAX_CLASSES:,} distinct labels. If they are numbers, "
+            "convert them to a numeric dtype; otherwise join rare classes."
+        )
+    ordered = sorted(distinct, key=lambda label: (isinstance(label, str), label))
+    classes = pd.Index(ordered, tupleize_cols=False)
+    return classes.to_numpy(dtype=None if is_real(classes.dtype) else object)

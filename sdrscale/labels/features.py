@@ -1,0 +1,137 @@
+"""What the columns of X are called, and how they are laid out."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from sdrscale.arrays import Array
+from sdrscale.labels.wording import counted, listed
+
+
+class Axis(NamedTuple):
+    """One dimension of the features. Without labels, its entries are matched by position."""
+
+    dim: str
+    size: int
+    labels: pd.Index | None = None
+
+    def find(self, labels: pd.Index | None) -> Array | None:
+        """Where this axis's entries are among those labels; None if they are in place."""
+        if self.labels is None or labels is None or labels.equals(self.labels):
+            return None
+        require_unique(labels, self.dim)
+        positions = locate(self.labels, labels)
+        if (positions < 0).any():
+            absent = listed(map(repr, self.labels[positions < 0].tolist()))
+            raise ValueError(
+                f"X lacks the {self.dim} labels {absent}, which the fit has. "
+                "Pass data with the fitted labels."
+            )
+        return positions
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """The columns of a table, or the cells of a grid in C order."""
+
+    axes: tuple[Axis, ...]
+    #: For xarray input, the dimensions that counted rows; its all-NaN cells are masked.
+    sample_dims: tuple[str, ...] = ()
+    #: The grid's xarray coordinates, each as (dims, values, attrs).
+    coords: dict[str, tuple[tuple[str, ...], Array, dict[str, Any]]] = field(default_factory=dict)
+
+    @classmethod
+    def of_table(cls, size: int, labels: pd.Index | None = None) -> Features:
+        if labels is not None:
+            require_unique(labels, "column")
+        return cls((Axis("feature", size, labels),))
+
+    @property
+    def dims(self) -> tuple[str, ...]:
+        return tuple(axis.dim for axis in self.axes)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(axis.size for axis in self.axes)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def text_names(self) -> Array | None:
+        """The column names if all are text: scikit-learn's `feature_names_in_`."""
+        labels = self.axes[0].labels
+        if len(self.axes) > 1 or labels is None:
+            return None
+        names = labels.to_numpy(dtype=object)
+        return names if all(isinstance(name, str) for name in names) else None
+
+    def name(self, column: int) -> str:
+        """A column as the user knows it, for a message."""
+        labels = [
+            int(place) if axis.labels is None else axis.labels[place : place + 1].tolist()[0]
+            for axis, place in zip(self.axes, np.unravel_index(column, self.shape), strict=True)
+        ]
+        if len(labels) == 1:
+            return repr(labels[0])
+        return f"({', '.join(f'{d}={label}' for d, label in zip(self.dims, labels, strict=True))})"
+
+    def names(self, columns: Iterable[int]) -> str:
+        columns = list(columns)
+        return listed(map(self.name, columns), len(columns))
+
+    def worst(self, columns: Array, counts: Array) -> str:
+        """The columns whose count is not zero, the highest first; empty if there are none."""
+        order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        noun = "column" if len(self.axes) == 1 else "cell"
+        named = (f"{noun} {self.name(columns[i])} ({counted(counts[i], 'value')})" for i in order)
+        return listed(named, len(order))
+
+
+def require_unique(labels: pd.Index, noun: str) -> None:
+    if not labels.is_unique:
+        repeated = listed(map(repr, labels[labels.duplicated()].unique().tolist()))
+        raise ValueError(f"X has duplicate {noun} labels: {repeated}. Give each its own name.")
+
+
+def locate(wanted: pd.Index, labels: pd.Index) -> Array:
+    """The position of each wanted label among unique labels, or -1."""
+    if wanted.dtype != labels.dtype and wanted.dtype.kind == labels.dtype.kind == "f":
+        # One file stores a grid in single precision and the next in double.
+        wanted, labels = wanted.astype(np.float32), labels.astype(np.float32)
+    return labels.get_indexer(wanted)
+
+
+def align(labels: pd.Index | None, rows: pd.Index | None, argument: str) -> Array | None:
+    """The order that puts an argument's rows beside those of X; None if they are in place."""
+    if labels is None or rows is None or labels.equals(rows):
+        return None
+    require_same_length(len(labels), len(rows), argument)
+    by_position = f"To pair rows by position, pass {argument} as an array without labels."
+    if not (labels.is_unique and rows.is_unique):
+        raise ValueError(
+            f"X and {argument} have different indexes with duplicate row labels, so their rows "
+            f"cannot be aligned. {by_position}"
+        )
+    order = locate(rows, labels)
+    if (order < 0).any():
+        absent = listed(rows[order < 0], int((order < 0).sum()))
+        raise ValueError(
+            f"X and {argument} have different row labels: the index of {argument} lacks "
+            f"{absent}. {by_position}"
+        )
+    return order
+
+
+def require_same_length(length: int, n_rows: int, argument: str) -> None:
+    if length != n_rows:
+        raise ValueError(
+            f"X has {n_rows} rows but {argument} has {length}. Their lengths must be equal."
+        )

@@ -1,0 +1,88 @@
+"""Turn a chunk of any container into floats, with NaN for whatever is missing."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sdrscale.arrays import Array
+from sdrscale.labels import kinds
+from sdrscale.labels.wording import listed
+
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+
+
+def is_real(dtype: Any) -> bool:
+    """Casting accepts too much (dates, "01", categories), so the type is checked first."""
+    if hasattr(dtype, "is_numeric"):  # polars
+        return bool(dtype.is_numeric() or dtype.to_python() is bool)
+    return bool(dtype.kind in "biuf")
+
+
+def require_real(argument: str, columns: Iterable[tuple[Any, Any]]) -> None:
+    """Refuse, by name, the (label, dtype) columns that are not real numbers."""
+    bad = [(label, dtype) for label, dtype in columns if not is_real(dtype)]
+    if not bad:
+        return
+    if any(getattr(dtype, "kind", "") == "c" for _, dtype in bad):
+        problem, remedy = "Complex data not supported", "Pass real and imaginary parts separately."
+    else:
+        problem, remedy = "Only numbers are supported", "Drop, convert or one-hot encode it."
+    named = listed(
+        f"dtype {dtype}" if label is None else f"column {label!r} of dtype {dtype}"
+        for label, dtype in bad
+    )
+    raise ValueError(f"{problem}, but {argument} has {named}. {remedy}")
+
+
+def holds_numbers(objects: Any) -> bool:
+    return pd.api.types.infer_dtype(objects, skipna=True) in _NUMERIC_OBJECTS
+
+
+def on_host(values: Any) -> Array:
+    """A NumPy array, without a copy where the values are in host memory. A mask is kept."""
+    if kinds.is_foreign_array(values):
+        from array_api_compat import is_torch_array
+
+        values = values.detach() if is_torch_array(values) else values
+        on_cpu = values.__dlpack_device__()[0] == 1
+        return np.from_dlpack(values) if on_cpu else np.from_dlpack(values, device="cpu")
+    return np.asanyarray(values)
+
+
+def to_floats(chunk: Any, argument: str = "X") -> Array:
+    """(rows, columns) of float32 or float64; a view where the chunk is one already."""
+    if kinds.is_pandas(chunk):
+        values = chunk.to_numpy(dtype=float, na_value=np.nan)
+    elif kinds.is_polars(chunk):
+        values = chunk.cast(float).to_numpy() if len(chunk.shape) == 1 else _polars_floats(chunk)
+    else:
+        values = on_host(chunk)
+    values = values.reshape(len(values), math.prod(values.shape[1:]))
+    if values.dtype == object:
+        values = _objects_to_floats(values, argument)
+    elif values.dtype not in _FLOATS:
+        values = values.astype(float)
+    return values.filled(np.nan) if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+
+
+def _polars_floats(frame: Any) -> Array:
+    import polars as pl
+
+    return frame.cast(pl.Float64).to_numpy()
+
+
+def _objects_to_floats(values: Array, argument: str) -> Array:
+    for index, column in enumerate(values.T):
+        if not holds_numbers(column) and any(isinstance(cell, str | bytes) for cell in column):
+            raise ValueError(
+                f"Only numbers are supported, but {argument} has text in column {index} "
+                "(dtype object). Drop, convert or one-hot encode it."
+            )
+    missing = pd.isna(values) | np.ma.getmaskarray(values)
+    return np.where(missing, np.nan, values).astype(float)

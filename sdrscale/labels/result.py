@@ -1,0 +1,110 @@
+"""All that a fit found, and its form as a labelled Dataset."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from sdrscale.arrays import Array
+from sdrscale.labels.features import Features
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class Detail(NamedTuple):
+    """A number, a text or an array that a method reports, with the names of its dimensions.
+
+    The dimension "feature" stands for the features of X, and becomes a grid where X is one.
+    """
+
+    value: Any
+    dims: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """Arrays span all p features. A masked cell has a NaN mean and zeros elsewhere."""
+
+    features: Features
+    components: Array  # (d, p)
+    patterns: Array  # (d, p)
+    mean: Array  # (p,)
+    scale: Array  # (p,)
+    used: Array  # (p,): False for a column that is masked or set aside
+    eigenvalues: Array
+    details: dict[str, Detail]
+    notes: tuple[str, ...]  # the warnings that the fit gave
+    #: Plain arrays that a method needs to carry on, as `partial_fit` does. Saved, but not shown.
+    state: dict[str, Array]
+
+    def to_dataset(self, attrs: dict[str, Any]) -> xr.Dataset:
+        masked = np.where(np.isnan(self.mean), np.nan, 0)
+        by_component = ("component", "feature")
+        variables = {
+            "directions": Detail(self.components + masked, by_component),
+            "loadings": Detail(self.components * self.scale + masked, by_component),
+            "patterns": Detail(self.patterns + masked, by_component),
+            "center": Detail(self.mean, ("feature",)),
+            "scale": Detail(self.scale + masked, ("feature",)),
+            "used": Detail(self.used, ("feature",)),
+            "eigenvalues": Detail(self.eigenvalues, ("order",)),
+        }
+        return labelled(variables | self.details, self.features, attrs)
+
+
+def labelled(
+    variables: Mapping[str, Detail], features: Features, attrs: Mapping[str, Any]
+) -> xr.Dataset:
+    """A Dataset of copies that NetCDF and Zarr can store as it is.
+
+    A variable named after its one dimension labels it; other dimensions count from zero.
+    """
+    import xarray as xr
+
+    taken = {*variables, *(dim for detail in variables.values() for dim in detail.dims)}
+    taken.discard("feature")
+
+    def own(name: str) -> str:
+        """A user's name, unless the result has a use for it, as for the scores of another fit."""
+        return f"feature_{name}" if name in taken else name
+
+    coords: dict[str, Any] = {}
+    for axis in features.axes:
+        if axis.labels is not None or not features.sample_dims:
+            labels = np.arange(axis.size) if axis.labels is None else axis.labels
+            coords[own(axis.dim)] = (own(axis.dim), storable(labels))
+    for name, (dims, values, notes) in features.coords.items():
+        kept = {key: value for key, value in notes.items() if _is_plain(value) and key != "bounds"}
+        coords[own(name)] = (tuple(map(own, dims)), storable(values), kept)
+
+    data = {}
+    for name, (value, dims) in variables.items():
+        value = storable(value)
+        if "feature" in dims:
+            at = dims.index("feature")
+            value = value.reshape(*value.shape[:at], *features.shape, *value.shape[at + 1 :])
+            dims = (*dims[:at], *map(own, features.dims), *dims[at + 1 :])
+        data[name] = (dims, value)
+    dataset = xr.Dataset(data, coords, dict(attrs))
+    unlabelled = [dim for dim in dataset.dims if dim in taken and dim not in dataset.coords]
+    return dataset.assign_coords({dim: np.arange(dataset.sizes[dim]) for dim in unlabelled})
+
+
+def storable(values: Any) -> Array:
+    """A copy with numbers and dates as they are, and with tuples or mixed labels as text."""
+    array = np.array(values.to_flat_index() if isinstance(values, pd.Index) else values)
+    if array.dtype.kind not in "OSUT":
+        return array
+    cells = array.ravel().tolist()
+    if pd.api.types.infer_dtype(cells, skipna=False) in ("integer", "floating", "boolean"):
+        return np.array(cells).reshape(array.shape)
+    return np.array([str(cell) for cell in cells], dtype=object).reshape(array.shape)
+
+
+def _is_plain(value: Any) -> bool:
+    return isinstance(value, str | int | float | np.number) and not isinstance(value, bool)
