@@ -1,0 +1,1 @@
+"""How many directions, which predictors, and how sure."""

@@ -1,0 +1,1 @@
+"""The estimator base, then one file for each method."""

@@ -1,0 +1,223 @@
+"""`Reducer`: what every estimator does around its method."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any, Self, TypeVar, dataclass_transform
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import NotFittedError
+
+from sdrscale.arrays import Array
+from sdrscale.engine import running
+from sdrscale.labels import kinds
+from sdrscale.labels.cleaning import clean
+from sdrscale.labels.features import Features
+from sdrscale.labels.outputs import Output, map_rows
+from sdrscale.labels.projection import Projection
+from sdrscale.labels.result import Result
+from sdrscale.labels.source import Source, read_predictors, read_source
+from sdrscale.methods.estimate import Estimate, Limit, to_result, within_limits
+from sdrscale.methods.invariance import Holds, Invariance
+from sdrscale.methods.parameters import (
+    check_choice,
+    check_integer,
+    check_number,
+    parameters_as_json,
+)
+from sdrscale.methods.preparation import prepare
+from sdrscale.methods.training import Training
+from sdrscale.version import __version__
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+T = TypeVar("T")
+
+
+@dataclass_transform(eq_default=False)
+def estimator(cls: type[T]) -> type[T]:
+    """Write a constructor that only stores the class's fields, as scikit-learn requires."""
+    return dataclass(repr=False, eq=False)(cls)
+
+
+@estimator
+class Reducer(TransformerMixin, BaseEstimator):
+    """The base of every method. A subclass adds its parameters and gives `estimate`.
+
+    Parameters
+    ----------
+    regularization : float or "auto", optional
+        A ridge added to the correlation matrix of X, for p near or above n.
+    nan_policy : {"raise", "omit"}
+        Whether a row with a missing or infinite value is refused or dropped.
+    n_jobs : int, optional
+        Threads to use; by default, the cores that the process may use.
+    sample_dim : str or sequence of str, optional
+        For xarray input, the dimensions that count samples; by default, those of y.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (d, p)
+        Directions in the predictors' own units. Their scores have unit variance and are
+        uncorrelated on the training data. Zero for a column that is masked or set aside.
+    eigenvalues_ : ndarray
+        The method's spectrum, descending.
+    mean_ : ndarray of shape (p,)
+    n_components_, n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only where all column names are text.
+    n_samples_ : float
+        The sum of the weights, which is the n of every formula.
+    n_rows_, n_omitted_ : int
+        The rows used, and those dropped for missing values.
+    """
+
+    _: KW_ONLY
+    regularization: float | str | None = None
+    nan_policy: str = "raise"
+    n_jobs: int | None = None
+    sample_dim: Any = None
+
+    def check_parameters(self) -> None:
+        """Refuse bad parameters. A subclass extends this."""
+        check_integer("n_components", getattr(self, "n_components", None), 1, None)
+        check_number("regularization", self.regularization, 0, "auto", None)
+        check_choice("nan_policy", self.nan_policy, "raise", "omit")
+        if not (isinstance(self.n_jobs, int) and self.n_jobs < 0):
+            check_integer("n_jobs", self.n_jobs, 1, None)
+
+    def estimate(self, data: Training) -> Estimate:
+        """The method itself. It leaves the estimator unchanged."""
+        raise NotImplementedError
+
+    def invariances(self) -> dict[Invariance, Holds]:
+        """The changes to the data that leave the scores' span alone. A subclass amends this."""
+        held = dict.fromkeys(Invariance, Holds.EXACTLY)
+        del held[Invariance.INCREASING_MAPS_OF_Y]
+        if self.regularization:
+            del held[Invariance.LINEAR_MAPS_OF_X]
+        return held
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the directions.
+
+        Parameters
+        ----------
+        X : array, data frame or xarray object of n samples and p features, in memory or lazy
+        y : numbers or class labels of shape (n,), or numbers of shape (n, q)
+            Labelled rows are aligned with those of X by label.
+        sample_weight : array of shape (n,), optional
+            Frequencies. Weights that sum to less than the number of weighted rows are scaled
+            up to it.
+        """
+        return self._fit(X, y=y, sample_weight=sample_weight)
+
+    def read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Training:
+        """The checked and cleaned rows that `estimate` takes."""
+        source = self._open(X, None, y=y, sample_weight=sample_weight, groups=groups)
+        size = source.features.size
+        limit = Limit(size, f"X, with n_features = {size},")
+        within_limits(getattr(self, "n_components", None), limit)
+        return prepare(clean(source, self.nan_policy), self.regularization)
+
+    def transform(self, X: Any) -> Any:
+        """The (n, d) scores, in the same kind of container as X, and lazy if X is.
+
+        Named columns and grid cells are matched by label.
+        """
+        projection = self.projection()
+        predictors = read_predictors(X, projection.features, self.sample_dim, self._name)
+        if kinds.is_foreign_array(X):
+            from array_api_compat import array_namespace
+
+            return projection(X, array_namespace(X))
+        output = Output("component", self.get_feature_names_out().tolist())
+        return map_rows(projection, predictors, output, self.n_jobs)
+
+    def projection(self) -> Projection:
+        """The function from (n, p) floats to scores."""
+        result = self._require_fit()
+        used = result.used.nonzero()[0]
+        directions = np.ascontiguousarray(self.components_[:, used].T)
+        return Projection(result.features, used, self.mean_[used], directions, self.nan_policy)
+
+    def to_dataset(self) -> xr.Dataset:
+        """The labelled result: directions, loadings, patterns, spectrum and method details."""
+        result = self._require_fit()
+        attrs = {
+            "method": self._name,
+            "parameters": parameters_as_json(self),
+            "n_samples": result.details["n_samples"].value,
+            "n_rows": result.details["n_rows"].value,
+            "sdrscale_version": __version__,
+        }
+        return result.to_dataset(attrs)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the scores, such as "sir0" and "sir1"."""
+        result = self._require_fit()
+        if input_features is not None:
+            names = result.features.text_names
+            if names is not None and not np.array_equal(names, input_features):
+                raise ValueError("input_features is not equal to feature_names_in_.")
+            if len(input_features) != result.features.size:
+                raise ValueError(
+                    "input_features should have length equal to number of features "
+                    f"({result.features.size}), got {len(input_features)}."
+                )
+        prefix = self._name.lower()
+        return np.array([f"{prefix}{k}" for k in range(len(result.components))], dtype=object)
+
+    def adopt(self, result: Result) -> Self:
+        """Become the fit that a result describes, in place of any earlier one."""
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
+        for name, detail in result.details.items():
+            setattr(self, f"{name}_", detail.value)
+        self.result_ = result
+        self.components_, self.mean_ = result.components, result.mean
+        self.eigenvalues_ = result.eigenvalues
+        self.n_components_, self.n_features_in_ = result.components.shape
+        if (names := result.features.text_names) is not None:
+            self.feature_names_in_ = names
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "result_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = self.nan_policy == "omit"
+        return tags
+
+    @property
+    def _name(self) -> str:
+        return type(self).__name__
+
+    def _fit(self, X: Any, **beside: Any) -> Self:
+        with running(f"Fitting {self._name}"):
+            data = self.read(X, **beside)
+            return self._conclude(self.estimate(data), data)
+
+    def _conclude(self, estimate: Estimate, data: Training) -> Self:
+        result, notices = to_result(estimate, data)
+        # Before the estimator changes, since a warning may have been made an error.
+        for notice in notices:
+            warnings.warn(notice, stacklevel=4)
+        return self.adopt(result)
+
+    def _open(self, X: Any, like: Features | None, **beside: Any) -> Source:
+        self.check_parameters()
+        if beside["y"] is None:
+            raise ValueError(f"{self._name} requires y to be passed, but the target y is None.")
+        given = {name: values for name, values in beside.items() if values is not None}
+        return read_source(X, given, self.sample_dim, self.n_jobs, like, self._name)
+
+    def _require_fit(self) -> Result:
+        if not hasattr(self, "result_"):
+            raise NotFittedError(f"This {self._name} is not fitted yet. Call fit(X, y) first.")
+        return self.result_

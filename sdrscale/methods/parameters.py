@@ -1,0 +1,54 @@
+"""Checks of an estimator's parameters, made before any pass over the data."""
+
+from __future__ import annotations
+
+import json
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+
+def check_integer(name: str, value: Any, least: int, *others: Any) -> None:
+    """An integer of at least `least`, or one of the others, such as None or "auto"."""
+    if not (_is_number(value, Integral) and value >= least):
+        _check_other(name, value, f"an integer of at least {least}", others)
+
+
+def check_number(
+    name: str, value: Any, *others: Any, above: float = 0, below: float = math.inf
+) -> None:
+    """A number strictly between the bounds, or one of the others."""
+    if not (_is_number(value, Real) and above < value < below):
+        upper = "" if below == math.inf else f" and below {below:g}"
+        _check_other(name, value, f"a number above {above:g}{upper}", others)
+
+
+def check_choice(name: str, value: Any, *choices: Any) -> None:
+    _check_other(name, value, "", choices)
+
+
+def _is_number(value: Any, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def _check_other(name: str, value: Any, expected: str, others: tuple[Any, ...]) -> None:
+    if not ((value is None or np.isscalar(value)) and value in others):
+        allowed = " or ".join(filter(None, [expected, *map(repr, others)]))
+        raise ValueError(f"{name}={value!r} is not valid: it must be {allowed}.")
+
+
+def parameters_as_json(estimator: Any) -> str:
+    """An estimator's parameters as one text, since NetCDF attributes hold no None or dict."""
+    return json.dumps(estimator.get_params(deep=False), default=_plain)
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "get_params"):
+        return {"method": type(value).__name__, "parameters": value.get_params(deep=False)}
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if callable(value):
+        return {"function": getattr(value, "__qualname__", type(value).__name__)}
+    return list(value)
