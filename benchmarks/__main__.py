@@ -1,0 +1,44 @@
+"""Print one table of speed ratios, or the tables of the accuracy studies that are named."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import pkgutil
+from collections.abc import Iterable
+from typing import Any
+
+from benchmarks import accuracy, speed
+
+
+def print_tables(rows: Iterable[dict[str, Any]]) -> None:
+    """Markdown, a row at a time; a change of columns starts a new table."""
+    columns: list[str] = []
+    for row in rows:
+        if list(row) != columns:
+            columns = list(row)
+            print(f"\n| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
+        cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row.values())
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def main() -> None:
+    suites, studies = (
+        [module.name for module in pkgutil.iter_modules(package.__path__)]
+        for package in (speed, accuracy)
+    )
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("--speed", nargs="+", choices=suites, help="by default, all of them")
+    parser.add_argument("--accuracy", nargs="+", choices=studies, default=[])
+    parser.add_argument("--samples", type=int, help="simulated samples for each cell of a study")
+    options = parser.parse_args()
+    for name in options.accuracy:
+        study = importlib.import_module(f"benchmarks.accuracy.{name}")
+        print_tables(study.run(options.samples) if options.samples else study.run())
+    chosen = options.speed or ([] if options.accuracy else suites)
+    modules = (importlib.import_module(f"benchmarks.speed.{name}") for name in chosen)
+    print_tables(comparison.row() for module in modules for comparison in module.run())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Each module gives `run()`, which yields a `Comparison` for each case."""
