@@ -79,8 +79,11 @@ def labelled(
             labels = np.arange(axis.size) if axis.labels is None else axis.labels
             coords[own(axis.dim)] = (own(axis.dim), storable(labels))
     for name, (dims, values, notes) in features.coords.items():
-        kept = {key: value for key, value in notes.items() if _is_plain(value) and key != "bounds"}
-        coords[own(name)] = (tuple(map(own, dims)), storable(values), kept)
+        values = storable(values)
+        # Writers put the units of dates there themselves, and refuse to overwrite them.
+        stale = {"bounds"} | (set() if values.dtype.kind in "iuf" else {"units", "calendar"})
+        kept = {key: value for key, value in notes.items() if _is_plain(value) and key not in stale}
+        coords[own(name)] = (tuple(map(own, dims)), values, kept)
 
     data = {}
     for name, (value, dims) in variables.items():
@@ -101,9 +104,16 @@ def storable(values: Any) -> Array:
     if array.dtype.kind not in "OSUT":
         return array
     cells = array.ravel().tolist()
+    if cells and all(map(is_calendar_date, cells)):
+        return array
     if pd.api.types.infer_dtype(cells, skipna=False) in ("integer", "floating", "boolean"):
         return np.array(cells).reshape(array.shape)
     return np.array([str(cell) for cell in cells], dtype=object).reshape(array.shape)
+
+
+def is_calendar_date(value: Any) -> bool:
+    """Whether this is a cftime date, as climate models' calendars have."""
+    return type(value).__module__.partition(".")[0] == "cftime"
 
 
 def _is_plain(value: Any) -> bool:

@@ -28,6 +28,7 @@ from sdrscale.methods.parameters import (
     parameters_as_json,
 )
 from sdrscale.methods.preparation import prepare
+from sdrscale.methods.storable import Storable, is_fitted_name
 from sdrscale.methods.training import Training
 from sdrscale.version import __version__
 
@@ -44,7 +45,7 @@ def estimator(cls: type[T]) -> type[T]:
 
 
 @estimator
-class Reducer(TransformerMixin, BaseEstimator):
+class Reducer(Storable, TransformerMixin, BaseEstimator):
     """The base of every method. A subclass adds its parameters and gives `estimate`.
 
     Parameters
@@ -173,7 +174,7 @@ class Reducer(TransformerMixin, BaseEstimator):
 
     def adopt(self, result: Result) -> Self:
         """Become the fit that a result describes, in place of any earlier one."""
-        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+        for name in list(filter(is_fitted_name, vars(self))):
             delattr(self, name)
         for name, detail in result.details.items():
             setattr(self, f"{name}_", detail.value)
@@ -184,6 +185,12 @@ class Reducer(TransformerMixin, BaseEstimator):
         if (names := result.features.text_names) is not None:
             self.feature_names_in_ = names
         return self
+
+    def fitted_state(self) -> dict[str, Any]:
+        return {"result": self.result_}
+
+    def restore(self, state: dict[str, Any]) -> Self:
+        return self.adopt(state["result"])
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "result_")

@@ -1,0 +1,122 @@
+"""The NetCDF file of a fit: a Dataset for any reader, and a group from which it is restored."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import h5netcdf
+import h5py
+import numpy as np
+
+from sdrscale.labels.encoding import Kind, decode, encode
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+FORMAT = 1
+_GROUP = "sdrscale_fit"
+#: What HDF5 raises on bytes that are not what their header promised.
+_UNREADABLE = (OSError, KeyError, RuntimeError, TypeError, ValueError, MemoryError)
+
+
+def write(path: Path, shown: xr.Dataset, fit: Any, kinds: dict[str, Kind]) -> None:
+    buffer = bytearray()
+    manifest = json.dumps(encode(fit, buffer, kinds), separators=(",", ":")).encode()
+    with _replacing(path) as draft:
+        shown.assign_attrs(sdrscale_format=FORMAT).to_netcdf(draft, engine="h5netcdf")
+        with h5netcdf.File(draft, "a") as file:
+            group = file.create_group(_GROUP)
+            group.attrs["sha256"] = _digest(manifest, buffer)
+            for name, content in (("manifest", manifest), ("buffer", buffer)):
+                group.dimensions[f"{name}_byte"] = len(content)
+                group.create_variable(name, (f"{name}_byte",), data=np.frombuffer(content, "u1"))
+
+
+def read(path: Path, kinds: dict[str, Kind]) -> Any:
+    manifest, buffer = _checked_contents(path)
+    try:
+        return decode(json.loads(manifest), buffer, kinds)
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        raise ValueError(
+            f"{path} holds a fit that this version of sdrscale cannot restore ({error}). If a "
+            "newer version wrote it, upgrade sdrscale."
+        ) from error
+
+
+def _checked_contents(path: Path) -> tuple[bytes, bytes]:
+    # Opened here, so that a missing or forbidden file gets Python's own error.
+    with path.open("rb") as stream:
+        if not h5py.is_hdf5(path):
+            raise ValueError(f"{path} is not a saved fit: it is not a NetCDF-4 file.")
+        with _reporting_damage(path):
+            file = h5py.File(stream, "r")
+        with file:
+            with _reporting_damage(path):
+                version = file.attrs.get("sdrscale_format")
+            _check_version(path, version)
+            with _reporting_damage(path):
+                group = file[_GROUP]
+                manifest, buffer = (group[name][:].tobytes() for name in ("manifest", "buffer"))
+                if np.ravel(group.attrs["sha256"]).astype(str)[0] != _digest(manifest, buffer):
+                    raise ValueError("its checksum does not match")
+    return manifest, buffer
+
+
+def _check_version(path: Path, version: Any) -> None:
+    if version is None:
+        raise ValueError(
+            f"{path} is not a saved fit: it has no sdrscale_format attribute. load reads what "
+            "fit.save wrote; open other NetCDF files with xarray.open_dataset."
+        )
+    if (found := np.ravel(version).tolist()) != [FORMAT]:
+        raise ValueError(
+            f"{path} has format version {', '.join(map(repr, found))}, but this sdrscale reads "
+            f"version {FORMAT}. Upgrade sdrscale to read a newer file."
+        )
+
+
+@contextmanager
+def _reporting_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except _UNREADABLE as error:
+        raise ValueError(
+            f"{path} is truncated or damaged ({error}). Copy it again from where fit.save wrote "
+            "it, or save the fit again."
+        ) from error
+
+
+def _digest(manifest: bytes, buffer: bytes | bytearray) -> str:
+    digest = hashlib.sha256(manifest)
+    digest.update(buffer)
+    return digest.hexdigest()
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """A draft beside the target, which takes its place only once it is whole and on disk."""
+    target = path.resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot save to {path}: there is no folder {target.parent}.")
+    if target.is_dir():
+        raise IsADirectoryError(f"Cannot save to {path}: it is a folder. Give a file name.")
+    if target.exists() and not target.is_file():
+        raise ValueError(f"Cannot save to {path}: it is not a regular file. Give a file name.")
+    draft = target.with_name(f".sdrscale-{uuid.uuid4().hex}.tmp")
+    try:
+        yield draft
+        with draft.open("rb+") as stream:
+            os.fsync(stream.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
