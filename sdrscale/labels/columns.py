@@ -47,7 +47,7 @@ def read_column(values: Any, argument: str, load: bool) -> Column:
         loaded = read_column(values.compute(), argument, load)
         return loaded if index is None else loaded._replace(row_labels=index)
     values = _with_dtype(values, argument)
-    is_frame = hasattr(values, "columns")
+    is_frame = hasattr(values, "columns") and values.ndim == 2
     dtypes = list(values.dtypes) if is_frame else [values.dtype]
     width = len(dtypes) if is_frame else int(np.prod(values.shape[1:]))
     if values.ndim not in (1, 2) or width < 1 or (width > 1 and argument != "y"):
