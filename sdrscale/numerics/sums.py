@@ -116,13 +116,16 @@ def _sum_block(block: Block, terms: Terms) -> Sums:
                 bucket = centred[cursor[code] - counts[code] : cursor[code]]
                 second[1 + code] += bucket.T @ bucket
             continue
-        second[0] += centred.T @ centred
+        plain = centred.T @ centred
+        second[0] += plain
         if within is not None:
             add_within_slices(centred, codes[rows], _rooted(within, block, rows), within_first)
         if values is not None:
             value_first += _rooted(values, block, rows).T @ centred
             for term in range(n_second):
-                second[1 + term] += (centred * values[rows, term, None]).T @ centred
+                second[1 + term] += _signed_products(
+                    centred, values[rows, term], plain, term + 1 == n_second
+                )
     if by_slice:
         second[0] = second[1:].sum(axis=0)
 
@@ -140,6 +143,15 @@ def _sum_block(block: Block, terms: Terms) -> Sums:
         totals.append(np.bincount(codes, block.weight, n_slices))
         first.append(slice_first)
     return Sums(origin, np.concatenate(totals), np.concatenate(first), second, gram)
+
+
+def _signed_products(centred: Array, factors: Array, plain: Array, in_place: bool) -> Array:
+    """Σ factor v vᵀ. Raised to be positive, factors have roots, and BLAS has half the work."""
+    least = min(factors.min(), 0)
+    scaled = np.multiply(
+        centred, np.sqrt(factors - least)[:, None], out=centred if in_place else None
+    )
+    return scaled.T @ scaled + least * plain
 
 
 def _rooted(values: Array, block: Block, rows: slice) -> Array:
