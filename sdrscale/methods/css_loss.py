@@ -1,0 +1,78 @@
+"""The loss of `CSS` for a moment method, on rows in memory or on all rows.
+
+Bases are for the whitened z of the training data. For example, to go on from a basis (r, d)::
+
+    loss = loss_on_rows(method, functions, rows, data.whitening, d, degree, "studentized")
+    found = descend(loss.objective, basis[None])
+    residuals, jacobian = loss.residuals(frames_of(found.bases))
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial, reduce
+
+import numpy as np
+
+from sdrscale.arrays import Array
+from sdrscale.engine import Block
+from sdrscale.methods.moment import MomentMethod
+from sdrscale.methods.subspace_search import PIECE_ROWS
+from sdrscale.methods.training import ResponseFunctions, Training
+from sdrscale.numerics.moments import Moments
+from sdrscale.numerics.power_sums import PowerSums, SortedRows
+from sdrscale.numerics.solution_space import SolutionSpaceLoss
+from sdrscale.numerics.sums import Sums
+from sdrscale.numerics.whitening import Whitening
+
+
+def loss_on_rows(
+    method: MomentMethod,
+    functions: ResponseFunctions,
+    rows: Block,
+    whitening: Whitening,
+    d: int,
+    degree: int,
+    kind: str = "published",
+) -> SolutionSpaceLoss:
+    """On weighted rows of X in memory, which are centred on their own mean. d may be 0."""
+    terms, z = functions(rows), whitening.apply(rows.X)
+    sums = Sums.of(rows._replace(X=z), terms).centred()
+    columns = SortedRows(z - sums.origin, rows.weights / sums.totals[0], terms)
+    contrasts = partial(method.contrasts, functions=functions)
+    metric = _metric(whitening, kind)
+    return SolutionSpaceLoss(columns.sum, Moments.of(sums), contrasts, metric, d, degree)
+
+
+def loss_on_all(
+    method: MomentMethod,
+    functions: ResponseFunctions,
+    data: Training,
+    d: int,
+    degree: int,
+    kind: str = "published",
+) -> SolutionSpaceLoss:
+    """On all rows. Each evaluation takes one pass over X, for any number of frames."""
+    moments, whitening, n = data.moments(functions), data.whitening, data.survey.weight
+
+    def read(bases: Array, degree: int, with_zz: bool) -> PowerSums:
+        def of_piece(piece: Block) -> PowerSums:
+            columns = SortedRows(whitening.apply(piece.X), piece.weights / n, functions(piece))
+            return columns.sum(bases, degree, with_zz)
+
+        return data.blocks.reduce(partial(_in_pieces, of_piece))
+
+    contrasts = partial(method.contrasts, functions=functions)
+    return SolutionSpaceLoss(read, moments, contrasts, _metric(whitening, kind), d, degree)
+
+
+def _in_pieces(statistic: Callable[[Block], PowerSums], block: Block) -> PowerSums:
+    return reduce(PowerSums.merge, map(statistic, block.pieces(PIECE_ROWS)))
+
+
+def _metric(whitening: Whitening, kind: str) -> Array | None:
+    """From z to the standardised columns in use."""
+    if kind == "studentized":
+        return None
+    kept = whitening.kept
+    return np.linalg.inv(whitening.matrix[kept] * whitening.scale[kept, None])
