@@ -66,7 +66,7 @@ def test_classes_match_oracle(small_tiles):
 
 @pytest.mark.parametrize("dataset", ["ais", "concrete", "synth_mixture", "synth_normal"])
 @pytest.mark.parametrize("space", ["mean", "pdf"])
-@pytest.mark.parametrize("density", ["kernel"])
+@pytest.mark.parametrize("density", ["normal", "kernel"])
 def test_agrees_with_itdr(reference, dataset, space, density):
     X, y, results = reference.case("itdr", dataset)
     theirs = results[f"{space}_{density}"]
@@ -75,6 +75,9 @@ def test_agrees_with_itdr(reference, dataset, space, density):
     options = {"x_variance": theirs["wx"] * c, "y_variance": theirs["wy"] * c}
     if density == "kernel":
         options |= {"density": "kde", "bandwidth": theirs["wh"] / c**0.5, "trim": 0.1}
+    else:
+        mean, precision = X.mean().to_numpy(), np.linalg.inv(X.cov())
+        options |= {"density": lambda rows: (mean - rows) @ precision}
     fit = exact(target="mean" if space == "mean" else "central", **options).fit(X, y)
     for d in (1, 2):
         assert gap(fit.components_[:d], theirs["directions"][:d]) < 1e-8

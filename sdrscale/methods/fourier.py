@@ -2,55 +2,307 @@
 
 from __future__ import annotations
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
+from sdrscale.arrays import Array
+from sdrscale.labels.columns import MAX_CLASSES
+from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
 from sdrscale.methods.estimate import Estimate, choose_n_components
-from sdrscale.methods.parameters import check_choice, check_number
+from sdrscale.methods.invariance import Holds, Invariance
+from sdrscale.methods.parameters import check_choice, check_integer, check_number
 from sdrscale.methods.training import Training
-from sdrscale.numerics.fourier_pairs import pair_matrix
-from sdrscale.numerics.kernel_score import default_bandwidth, with_kernel_score
+from sdrscale.numerics.discrete import Discrete, discrete_first
+from sdrscale.numerics.fourier_plan import Given, Kernel, Matching, Plan
+from sdrscale.numerics.fourier_response import Response
+from sdrscale.numerics.fourier_tuning import X_VARIANCES, Y_VARIANCES, instability
+from sdrscale.numerics.fourier_waves import Frequencies
+from sdrscale.numerics.kernel_score import default_bandwidth
+from sdrscale.numerics.score_matching import choose_basis, default_shrinkage
 from sdrscale.numerics.spectra import descending_eigh
+from sdrscale.numerics.whitening import Whitening
+
+_SAMPLE_ROWS = 2**12
+_EXACT_ROWS = 2**11
+_MANY_ROWS = 2**17
+#: Pairs times (p + 10). It allows two million rows of ten columns: hours on one core.
+_MOST_PAIR_WORK = 8e13
+_MOST_TRANSFORM_VALUES = 2**25
+_FULL_VARIANCE_COLUMNS = 20
+_TUNING_FREQUENCIES = 128
+_INFLUENCE_FREQUENCIES = 2048
+_MOST_INFLUENCE_COLUMNS = 50
+
+
+class _Settled(NamedTuple):
+    plan: Plan
+    rotation: Array  # from the z of `Training.whitening` to the plan's
+    details: dict[str, Detail]
 
 
 @estimator
 class Fourier(Reducer):
-    """The directions spanned by the Fourier transform of the regression's gradient."""
+    """The directions spanned by the Fourier transform of the regression's gradient.
+
+    With g the score ∇ log f of the whitened predictors z, each vector
+
+        ψ = E[(iω + g) exp(iτy + iωᵀz)]
+
+    lies in the central subspace, and together they span it. The candidate matrix is the mean of
+    Re ψψ* over ω ~ N(0, s I) and τ ~ N(0, t), which is a sum over pairs of rows:
+
+        M = n⁻² Σ a_ij [s I + (g_i - s z_ij)(g_j + s z_ij)ᵀ],  a_ij = exp(-s |z_ij|²/2 - t y_ij²/2).
+
+    It needs neither linearity nor constant variance, but a good score. It does poorly where the
+    density of X jumps at an edge that holds many rows, as an exponential's does.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default 2, or the number of columns if that is less.
+    target : {"central", "mean"}
+        The central subspace, or that of E[y | x], for which y replaces exp(iτy).
+    density : {"score-matching", "kde", "normal"} or callable
+        Where g comes from: a polynomial fitted by Stein's identity, a kernel estimate, -z, or
+        a function from rows of X (n, p) to the gradient of their log density (n, p). The last
+        three compute M as above. "score-matching" also fades far rows of X, fences outliers
+        of y, centres exp(iτy), and above 20 columns multiplies s by 20 / p.
+    n_frequencies : int, "auto" or None
+        The draws of (ω, τ), at a cost linear in n. None is the exact sum over pairs. "auto"
+        is exact up to 2,048 rows, and above that draws 512, or 256 for over 131,072 rows.
+    x_variance, y_variance : float or "auto"
+        s and t. "auto" takes the value whose subspace varies least under the bootstrap.
+    bandwidth : float, optional
+        For "kde", the kernel's standard deviation in z; by default a normal reference rule.
+    trim : float
+        For "kde", the share of the rows of lowest density that is left out.
+    shrinkage : float or "auto"
+        For "score-matching", the weight of normal rows that is added, as a share of n.
+    random_state : int
+        Seeds the frequencies, the sample of rows and the bootstrap.
+
+    Attributes
+    ----------
+    n_frequencies_ : int
+        Zero for the exact sum.
+    summation_ : {"exact", "frequencies"}
+    x_variance_, y_variance_ : float
+        The values used.
+    discrete_ : ndarray of bool of shape (p,)
+        The columns with at most 10 values, or one value on over 80% of the rows. The score is
+        that of the other columns given these, which still enter the directions.
+
+    Notes
+    -----
+    Reads X four times, or three with any other density. The exact sum and "kde" take time of
+    order n² and keep the rows in memory, but never an n x n array. The divisor is n.
+
+    References
+    ----------
+    Zhu, M. Y. and Zeng, P. (2005). Fourier methods for sufficient dimension reduction without
+    distributional assumptions. Slides, Purdue University.
+
+    Examples
+    --------
+    >>> import numpy as np, sdrscale as sdr
+    >>> X = np.random.default_rng(0).normal(size=(5000, 3))
+    >>> fit = sdr.Fourier(n_components=1).fit(X, np.cos(X[:, 1]))
+    >>> abs(fit.components_).round(1), fit.n_frequencies_
+    (array([[0., 1., 0.]]), 512)
+    """
 
     n_components: int | None = None
     target: str = "central"
-    density: str = "normal"
-    n_frequencies: int | str | None = None
-    x_variance: float = 0.1
-    y_variance: float = 1.0
+    density: Any = "score-matching"
+    n_frequencies: int | str | None = "auto"
+    x_variance: float | str = 0.1
+    y_variance: float | str = 1.0
     bandwidth: float | None = None
     trim: float = 0.0
+    shrinkage: float | str = "auto"
+    random_state: int = 0
 
     def check_parameters(self) -> None:
         super().check_parameters()
         check_choice("target", self.target, "central", "mean")
-        check_choice("density", self.density, "normal", "kde")
-        check_choice("n_frequencies", self.n_frequencies, None)
-        check_number("x_variance", self.x_variance)
-        check_number("y_variance", self.y_variance)
+        if not callable(self.density):
+            check_choice("density", self.density, "score-matching", "kde", "normal")
+        check_integer("n_frequencies", self.n_frequencies, 1, "auto", None)
+        check_number("x_variance", self.x_variance, "auto")
+        check_number("y_variance", self.y_variance, "auto")
         check_number("bandwidth", self.bandwidth, None)
         check_number("trim", self.trim, 0, below=1)
+        check_number("shrinkage", self.shrinkage, "auto")
+        check_integer("random_state", self.random_state, 0)
+
+    def invariances(self) -> dict[Invariance, Holds]:
+        held = super().invariances()
+        nearly = []
+        if self.n_frequencies not in ("auto", None):
+            nearly += [Invariance.LINEAR_MAPS_OF_X]
+        if callable(self.density):
+            held.pop(Invariance.LINEAR_MAPS_OF_X, None)
+            del held[Invariance.UNITS_OF_X]
+        if "auto" in (self.x_variance, self.y_variance):
+            nearly += [Invariance.ROW_ORDER, Invariance.WEIGHTS_AS_REPEATS]
+            nearly += [Invariance.LINEAR_MAPS_OF_X]
+        return held | {each: Holds.NEARLY for each in nearly if each in held}
 
     def estimate(self, data: Training) -> Estimate:
+        settled = self._settle(data)
+        d = choose_n_components(self.n_components, data)
+        eigenvalues, eigenvectors = descending_eigh(_matrix(settled, data))
+        return Estimate(eigenvectors[:, :d], eigenvalues, settled.details)
+
+    def candidate_matrix(self, data: Training) -> Array:
+        """M, for the z of `data.whitening`."""
+        return _matrix(self._settle(data), data)
+
+    def _settle(self, data: Training) -> _Settled:
         if self.target == "mean":
             data.require_numeric_response('Fourier(target="mean")', several=True)
-        d, whitening = choose_n_components(self.n_components, data), data.whitening
-        classes = data.classes is not None and self.target == "central"
-        survey = data.survey
-        grid = data.blocks.map(
-            lambda b: b._replace(X=whitening.apply(b.X), y=survey.standardise(b.y))
-        ).grid()
+        count = self._count_frequencies(data)
+        self._check_pair_work(data, count)
+        whitening, d = data.whitening, choose_n_components(self.n_components, data)
+        size, seed = _SAMPLE_ROWS, self.random_state
+        sample = data.remember(("sample", size, seed), lambda: data.blocks.take(size, seed))
+        discrete = Discrete.of(sample, whitening.kept)
+        rotation = discrete_first(whitening, discrete.columns)
+        frame = whitening._replace(matrix=whitening.matrix @ rotation)
+        response = self._response(data, centred=self._matches or len(discrete.columns) > 0)
+        self._check_frequencies(count, d, whitening.rank, response)
+        density = self._density(data.survey.weight, frame, discrete)
+        plan = Plan(frame, discrete, response, density, 0, 0, None)
+        xs, ys = self._variances(response, whitening.rank)
+        tuning, best = {}, 0
+        if len(xs) * len(ys) > 1:
+            trial = plan._replace(frequencies=self._draw(_TUNING_FREQUENCIES, data))
+            table = instability(trial, sample, d, xs, ys, seed)
+            best, tuning = int(table.round(10).argmin()), _tuning_details(table, xs, ys)
+        plan = plan._replace(
+            x_variance=xs[best // len(ys)],
+            y_variance=ys[best % len(ys)],
+            frequencies=self._draw(count, data) if count else None,
+        )
+        return _Settled(plan, rotation, _details(plan, data) | tuning)
+
+    @property
+    def _matches(self) -> bool:
+        return self.density == "score-matching"
+
+    def _count_frequencies(self, data: Training) -> int:
+        """Zero for the exact sum."""
+        if not isinstance(self.n_frequencies, str):
+            return self.n_frequencies or 0
+        # The kernel score has paid for all pairs already.
+        if data.n_rows <= _EXACT_ROWS or self.density == "kde":
+            return 0
+        # Every ψ lies in the subspace up to sampling error, so more rows need no more of them.
+        least = 256 if data.n_rows > _MANY_ROWS else 512
+        return int(np.clip(4 * data.n_features, least, 1024))
+
+    def _check_pair_work(self, data: Training, count: int) -> None:
+        most = int((_MOST_PAIR_WORK / (data.n_features + 10)) ** 0.5)
+        causes = {
+            'density="kde"': self.density == "kde",
+            "n_frequencies=None": self.n_frequencies is None,
+        }
+        if data.n_rows > most and any(causes.values()):
+            cause = " with ".join(name for name, holds in causes.items() if holds)
+            raise ValueError(
+                f"{cause} sums over all pairs of rows, and {data.n_rows:,} rows are above the "
+                f"limit of {most:,} for {data.n_features} features. Use the defaults "
+                'density="score-matching" and n_frequencies="auto", whose time is linear in n.'
+            )
+
+    def _check_frequencies(self, count: int, d: int, p: int, response: Response) -> None:
+        turns = 1 if response.values is None else len(response.values)
+        if turns * count * (p + 1) > _MOST_TRANSFORM_VALUES:
+            raise ValueError(
+                f"n_frequencies={self.n_frequencies!r} would keep {turns * count:,} vectors of "
+                f"{p} features, one for each frequency and class, which takes over 512 MiB. "
+                f"Use at most {_MOST_TRANSFORM_VALUES // (turns * (p + 1))} frequencies."
+            )
+        if 0 < count < d:
+            raise ValueError(
+                f"n_frequencies={count} is too few for {d} directions. Use a few hundred."
+            )
+
+    def _response(self, data: Training, centred: bool) -> Response:
+        if self.target == "central" and data.n_responses == 1:
+            # Any two values are two classes, so that 0 and 1 agree with any other labels.
+            values = data.ranks().distinct(2 if data.classes is None else MAX_CLASSES)
+            if values is not None:
+                return Response("classes", centred, data.survey, values=values)
+        response = Response("mean" if self.target == "mean" else "central", centred, data.survey)
+        if self._matches:
+            ranks = [data.ranks(column) for column in range(data.n_responses)]
+            response = response.fenced(data.responses, ranks)
+        if not (np.isfinite(response.survey.scale) & (response.survey.scale > 0)).all():
+            raise ValueError(
+                "y has values too large or too small to square in float64. Rescale it."
+            )
+        return response
+
+    def _density(
+        self, n: float, frame: Whitening, discrete: Discrete
+    ) -> Matching | Kernel | Given | None:
+        if callable(self.density):
+            return Given(self.density)
+        n_discrete = len(discrete.columns)
         if self.density == "kde":
-            bandwidth = self.bandwidth or default_bandwidth(survey.weight, whitening.rank)
-            grid = with_kernel_score(grid, bandwidth, self.trim)
-        else:
-            grid = grid.map(lambda block: block._replace(X=np.hstack([block.X, -block.X])))
-        variances = np.full(whitening.rank, self.x_variance)
-        target = "classes" if classes else self.target
-        values, vectors = descending_eigh(pair_matrix(grid, variances, target, self.y_variance))
-        return Estimate(vectors[:, :d], values)
+            bandwidth = self.bandwidth or default_bandwidth(n, frame.rank - n_discrete)
+            return Kernel(bandwidth, self.trim)
+        if not self._matches:
+            return None
+        axes = np.linalg.inv(frame.matrix[frame.kept]).T[~np.isin(frame.kept, discrete.columns)]
+        basis = choose_basis(n, axes / np.linalg.norm(axes, axis=1, keepdims=True), n_discrete)
+        if isinstance(self.shrinkage, str):
+            return Matching(basis, default_shrinkage(n, basis))
+        return Matching(basis, self.shrinkage)
+
+    def _variances(self, response: Response, p: int) -> tuple[list[float], list[float]]:
+        """The values of s and of t to choose among."""
+        xs = X_VARIANCES if isinstance(self.x_variance, str) else [self.x_variance]
+        ys = Y_VARIANCES if response.kind == "central" else [1.0]
+        # The signal fades like exp(-s p) while the noise does not.
+        scaled = self._matches or self.x_variance == "auto"
+        factor = min(_FULL_VARIANCE_COLUMNS / p, 1) if scaled else 1
+        given = ys if isinstance(self.y_variance, str) else [float(self.y_variance)]
+        return [float(s * factor) for s in xs], list(given)
+
+    def _draw(self, count: int, data: Training) -> Frequencies:
+        return Frequencies.draw(count, data.whitening.rank, data.n_responses, self.random_state)
+
+
+def _matrix(settled: _Settled, data: Training) -> Array:
+    plan, rotation, _ = settled
+    return rotation @ plan.matrix(data.blocks, data.responses) @ rotation.T
+
+
+def _details(plan: Plan, data: Training) -> dict[str, Detail]:
+    count = 0 if plan.frequencies is None else len(plan.frequencies.omega)
+    discrete = np.zeros(data.rows.features.size, dtype=bool)
+    discrete[data.rows.columns[plan.discrete.columns]] = True
+    found: dict[str, Any] = {
+        "summation": "frequencies" if count else "exact",
+        "n_frequencies": count,
+        "x_variance": plan.x_variance,
+        "y_variance": plan.y_variance,
+    }
+    if isinstance(plan.density, Kernel):
+        found |= {"bandwidth": float(plan.density.bandwidth)}
+    if isinstance(plan.density, Matching):
+        found |= {"score_basis": plan.density.basis.name, "shrinkage": plan.density.shrinkage}
+    details = {name: Detail(value) for name, value in found.items()}
+    return details | {"discrete": Detail(discrete, ("feature",))}
+
+
+def _tuning_details(table: Array, xs: list[float], ys: list[float]) -> dict[str, Detail]:
+    return {
+        "instability": Detail(table, ("x_candidate", "y_candidate")),
+        "x_variance_candidates": Detail(np.array(xs), ("x_candidate",)),
+        "y_variance_candidates": Detail(np.array(ys), ("y_candidate",)),
+    }

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from sdrscale.arrays import Array
-from sdrscale.engine import Block
 from sdrscale.kernels.exponentials import exponentiate
 
 #: A tile of this side takes 400 KB, and long enough that the Python around it hardly counts.
@@ -62,7 +61,3 @@ def smooth(points: Array, others: Array, values: Array) -> Array:
     for rows, columns in tiles(len(points), len(others)):
         sums[rows] += window.tile(rows, columns) @ values[columns]
     return sums
-
-
-def same_block(left: Block, right: Block) -> bool:
-    return left.start == right.start
