@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdrscale.arrays import Array
+from sdrscale.labels.features import Features
 from sdrscale.labels.result import Detail, Result
 from sdrscale.labels.wording import counted
 from sdrscale.methods.training import Training
@@ -59,38 +60,54 @@ def within_limits(asked: int | None, *limits: Limit) -> int:
 
 def to_result(estimate: Estimate, data: Training) -> tuple[Result, list[Warning]]:
     """Scores get unit variance and no correlation, and each largest loading a positive sign."""
-    whitening, rows = data.whitening, data.rows
+    whitening, features, reduction = data.whitening, data.rows.features, data.reduction
     directions = whitening.matrix @ estimate.basis
     patterns = whitening.covariance @ directions
     # Gram-Schmidt in the covariance, which keeps the span of the first k directions for each k.
     rotation = np.linalg.inv(np.linalg.cholesky(directions.T @ patterns)).T
-    rotation = rotation * _leading_signs(directions @ rotation * whitening.scale[:, None])
-
-    def spread(values: Array, fill: float = 0) -> Array:
-        if len(rows.columns) == rows.features.size:
-            return values
-        full = np.full((*values.shape[:-1], rows.features.size), fill, values.dtype)
-        full[..., rows.columns] = values
-        return full
-
-    used = np.zeros(data.n_features, dtype=bool)
-    used[whitening.kept] = True
     details = {
         "n_samples": Detail(data.survey.weight),
         "n_rows": Detail(data.n_rows),
         "n_omitted": Detail(data.survey.n_missing),
-        **estimate.details,
     }
+    if reduction is None:
+        columns, mean, scale = data.rows.columns, whitening.mean, whitening.scale
+        used = np.zeros(data.n_features, dtype=bool)
+        used[whitening.kept] = True
+        set_aside = ~used
+        details |= estimate.details
+    else:
+        columns, mean, scale = reduction.columns, reduction.spread.mean, reduction.spread.scale
+        used, set_aside = reduction.used, scale == 0
+        directions, patterns = reduction.lift(directions)
+        # What a method says of each stand-in column would be mistaken for the features of X.
+        details |= {k: v for k, v in estimate.details.items() if "feature" not in v.dims}
+        details |= reduction.details
+    rotation = rotation * _leading_signs(directions @ rotation * scale[:, None])
+
+    def with_masked(values: Array, fill: float = 0, axis: int = -1) -> Array:
+        if len(columns) == features.size or values.shape[axis] == features.size:
+            return values
+        values = np.moveaxis(values, axis, -1)
+        full = np.full((*values.shape[:-1], features.size), fill, values.dtype)
+        full[..., columns] = values
+        return np.moveaxis(full, -1, axis)
+
+    for name, (value, dims) in details.items():
+        if "feature" in dims:
+            fill = np.nan if value.dtype.kind == "f" else 0
+            details[name] = Detail(with_masked(value, fill, dims.index("feature")), dims)
     for name, (points, dims) in estimate.points.items():
         details[name] = Detail(points @ estimate.basis @ rotation, (*dims, "component"))
-    notices = [*_set_aside_warnings(used, whitening.scale, data), *estimate.warnings]
+    notices = _set_aside_warnings(columns[set_aside], scale[set_aside], features)
+    notices += estimate.warnings
     result = Result(
-        rows.features,
-        spread(rotation.T @ directions.T),
-        spread(rotation.T @ patterns.T),
-        spread(whitening.mean, np.nan),
-        spread(whitening.scale),
-        spread(used),
+        features,
+        with_masked(rotation.T @ directions.T),
+        with_masked(rotation.T @ patterns.T),
+        with_masked(mean, np.nan),
+        with_masked(scale),
+        with_masked(used),
         np.ascontiguousarray(estimate.eigenvalues),
         details,
         tuple(map(str, notices)),
@@ -106,15 +123,14 @@ def _leading_signs(loadings: Array) -> Array:
     return np.sign(loadings[leading, np.arange(loadings.shape[1])])
 
 
-def _set_aside_warnings(used: Array, scale: Array, data: Training) -> list[Warning]:
-    if used.all():
+def _set_aside_warnings(columns: Array, scale: Array, features: Features) -> list[Warning]:
+    if not len(columns):
         return []
     reasons = {"constant": scale == 0, "collinear with earlier columns": scale > 0}
     return [
         UserWarning(
-            f"Set aside with a zero loading, being {reason}: "
-            f"{data.rows.features.names(data.rows.columns[which & ~used])}."
+            f"Set aside with a zero loading, being {why}: {features.names(columns[which])}."
         )
-        for reason, which in reasons.items()
-        if (which & ~used).any()
+        for why, which in reasons.items()
+        if which.any()
     ]

@@ -11,19 +11,24 @@ MAX_FEATURES = 10_000
 
 
 def prepare(rows: Rows, regularization: float | str | None) -> Training:
+    require_variation(rows, bool(regularization))
     n, p = rows.survey.n_rows, len(rows.columns)
-    if n < 3 or (n <= p and not regularization):
+    if min(n, p) > MAX_FEATURES:
+        raise ValueError(
+            f"X has {n:,} rows and {p:,} features, but one of the two must be at most "
+            f"{MAX_FEATURES:,}. Coarsen the grid, reduce X with PCA first, or use SparseSIR."
+        )
+    return Training(rows, 0.0 if isinstance(regularization, str) else float(regularization or 0))
+
+
+def require_variation(rows: Rows, regularized: bool) -> None:
+    n, p = rows.survey.n_rows, len(rows.columns)
+    if n < 3 or (n <= p and not regularized):
         raise ValueError(_why_too_few(rows))
     if (rows.survey.low == rows.survey.high).all():
         raise ValueError(
             "y is constant (1 class or value) on the rows in use, so no direction can explain it."
         )
-    if p > MAX_FEATURES:
-        raise ValueError(
-            f"X has {p:,} features, above the limit of {MAX_FEATURES:,}. Reduce them first, by "
-            "coarsening the grid or with PCA."
-        )
-    return Training(rows, float(regularization or 0))
 
 
 def _why_too_few(rows: Rows) -> str:

@@ -8,15 +8,20 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from sdrscale.arrays import Array
 from sdrscale.engine import Block, Blocks
 from sdrscale.labels.cleaning import Rows
+from sdrscale.methods.reduction import Reduction
 from sdrscale.numerics.histogram import Ranks
 from sdrscale.numerics.moments import Moments
+from sdrscale.numerics.spread import Spread
 from sdrscale.numerics.sums import Sums, Terms
 from sdrscale.numerics.survey import Survey
 from sdrscale.numerics.whitening import Whitening, whiten
 
 T = TypeVar("T")
+
+_ALL_CONSTANT = "Every column of X is constant, so there are no directions to find."
 
 #: Gives the functions of y against which a moment method sums, on the rows of a block.
 ResponseFunctions = Callable[[Block], Terms]
@@ -31,12 +36,16 @@ class Training:
         The rows with X, and the same rows without it, which are cheap to read.
     survey : Survey
         The counts, and the range, mean and spread of y. `survey.weight` is the n of formulas.
-    ridge : float
+    ridge : float or ndarray
         What whitening adds to the diagonal of the correlation matrix.
+    reduction : Reduction, optional
+        Set when the blocks hold a few columns that stand in for a wide X.
     """
 
-    def __init__(self, rows: Rows, ridge: float = 0.0) -> None:
-        self.rows, self.ridge = rows, ridge
+    def __init__(
+        self, rows: Rows, ridge: float | Array = 0.0, reduction: Reduction | None = None
+    ) -> None:
+        self.rows, self.ridge, self.reduction = rows, ridge, reduction
         self.blocks, self.responses, self.survey = rows.blocks, rows.responses, rows.survey
         self.n_rows, self.n_features = rows.survey.n_rows, len(rows.columns)
         self.n_responses = len(rows.survey.mean)
@@ -77,6 +86,15 @@ class Training:
         """Takes a pass over X, which also finds missing values, unless `sums` has made one."""
         return self.remember("whitening", self._whiten)
 
+    def spread(self) -> Spread:
+        """A pass over X that finds each column's mean and variance, and no p x p matrix."""
+        spread = self.blocks.reduce(lambda block: Spread.of(block.X, block.weights))
+        if not np.isfinite(spread.variance).all():
+            raise ValueError(self._why_not_finite())
+        if not spread.variance.any():
+            raise ValueError(_ALL_CONSTANT)
+        return spread
+
     def whitened(self) -> Blocks:
         """Blocks that hold z in place of X. They are kept where they fit in memory."""
         whitening, n_bytes = self.whitening, 8 * self.n_rows * self.n_features
@@ -92,7 +110,7 @@ class Training:
         blocks = Blocks.of(block, self.blocks.items.n_jobs)
         responses = blocks.map(Block.without_predictors).persist()
         rows = replace(self.rows, blocks=blocks, responses=responses, survey=Survey.of(block))
-        return Training(rows, self.ridge)
+        return Training(rows, self.ridge, self.reduction)
 
     def require_numeric_response(self, method: str, several: bool = False) -> None:
         """Two classes pass as 0 and 1, since any other coding gives the same directions."""
@@ -113,7 +131,7 @@ class Training:
         sums = self._known["spread"]
         whitening = whiten(sums.origin, sums.second[0] / sums.totals[0], self.ridge)
         if not whitening.rank:
-            raise ValueError("Every column of X is constant, so there are no directions to find.")
+            raise ValueError(_ALL_CONSTANT)
         return whitening
 
     def _why_not_finite(self) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.engine import Block
+from sdrscale.numerics.spread import Spread
 
 
 class Survey(NamedTuple):
@@ -35,34 +36,19 @@ class Survey(NamedTuple):
         n_missing = block.n_rows - n_rows
         if n_missing:
             block = block.rows(complete)
-        y, weight = np.ascontiguousarray(block.y.T), block.weights
+        y = np.ascontiguousarray(block.y.T)
         low, high = y.min(axis=1, initial=np.inf), y.max(axis=1, initial=-np.inf)
-        if not n_rows:
-            return cls(0, n_missing, 0.0, np.zeros(len(y)), np.zeros(len(y)), low, high)
-        total = float(n_rows if block.weight is None else weight.sum())
-        # Only the ranks of y matter to most methods, so its moments may overflow.
-        with np.errstate(over="ignore", invalid="ignore"):
-            mean = y @ weight / total
-            gaps = y - mean[:, None]
-            gaps *= gaps
-            return cls(n_rows, n_missing, total, mean, gaps @ weight / total, low, high)
+        return cls(n_rows, n_missing, *Spread.of(block.y, block.weights), low, high)
 
     @staticmethod
     def total(surveys: Sequence[Survey]) -> Survey:
         return functools.reduce(Survey.merge, surveys)
 
     def merge(self, other: Survey) -> Survey:
-        weight = self.weight + other.weight
-        share = other.weight / weight if weight else 0.0
-        with np.errstate(over="ignore", invalid="ignore"):
-            gap = other.mean - self.mean
-            variance = (1 - share) * (self.variance + share * gap**2) + share * other.variance
         return Survey(
             self.n_rows + other.n_rows,
             self.n_missing + other.n_missing,
-            weight,
-            self.mean + share * gap,
-            variance,
+            *Spread(*self[2:5]).merge(Spread(*other[2:5])),
             np.minimum(self.low, other.low),
             np.maximum(self.high, other.high),
         )

@@ -32,14 +32,13 @@ class Whitening(NamedTuple):
         return (X - self.mean) @ self.matrix
 
 
-def whiten(mean: Array, covariance: Array, ridge: float = 0.0) -> Whitening:
-    """Whiten on the correlation matrix plus ridge times I. Of collinear columns, the later goes."""
+def whiten(mean: Array, covariance: Array, ridge: float | Array = 0.0) -> Whitening:
+    """Whiten on the correlation matrix plus a diagonal ridge. Of collinear columns, the later goes."""
     scale = np.sqrt(np.maximum(covariance.diagonal(), 0))
     kept = scale.nonzero()[0]
     varying = covariance if len(kept) == len(scale) else covariance[np.ix_(kept, kept)]
     correlation = varying / scale[kept] / scale[kept, None]
-    if ridge:
-        correlation.flat[:: len(kept) + 1] += ridge
+    correlation.flat[:: len(kept) + 1] += ridge[kept] if isinstance(ridge, np.ndarray) else ridge
     resolved, root = _inverse_root(correlation)
     kept = kept[resolved]
     matrix = np.zeros((len(scale), len(kept)))

@@ -1,0 +1,63 @@
+"""Principal components of the standardised columns, through the smaller side of X."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from sdrscale.arrays import Array
+from sdrscale.engine import Block, Blocks
+from sdrscale.engine.block import concatenate
+from sdrscale.numerics.spectra import descending_eigh
+from sdrscale.numerics.spread import Spread
+from sdrscale.numerics.whitening import RESOLUTION
+
+
+class Principal(NamedTuple):
+    variances: Array  # (r,), descending
+    scores: Blocks  # the rows, with their r scores in place of X
+    #: From combinations of the leading components, (k, d), to those of standardised columns.
+    expand: Callable[[Array], Array]
+
+
+def from_covariance(blocks: Blocks, spread: Spread, covariance: Array) -> Principal:
+    """For more rows than columns. The scores are computed whenever they are read."""
+    inverse = spread.inverse_scale
+    variances, axes = _resolved(covariance * inverse * inverse[:, None])
+    mean, matrix = spread.mean, inverse[:, None] * axes
+    scores = blocks.map(lambda block: block._replace(X=(block.X - mean) @ matrix))
+    return Principal(variances, scores, lambda basis: axes[:, : len(basis)] @ basis)
+
+
+def from_row_products(blocks: Blocks, spread: Spread) -> Principal:
+    """For more columns than rows: the n x n products of the rows stand in for the p x p matrix."""
+
+    def standardise(block: Block) -> Block:
+        X = block.X - spread.mean
+        X *= spread.inverse_scale
+        return block._replace(X=X)
+
+    grid = blocks.map(standardise).grid()
+    rows = concatenate(grid.collect(Block.without_predictors))
+    products = np.empty((rows.n_rows, rows.n_rows))
+    for top, left, tile in grid.pairs(lambda a, b: [(a.start, b.start, a.X @ b.X.T)]):
+        down, across = slice(top, top + tile.shape[0]), slice(left, left + tile.shape[1])
+        products[down, across], products[across, down] = tile, tile.T
+    roots = np.sqrt(rows.weights / rows.weights.sum())[:, None]
+    variances, vectors = _resolved(products * roots * roots.T)
+    by_row = roots * vectors / np.sqrt(variances)  # each axis as a combination of the rows
+
+    def expand(basis: Array) -> Array:
+        mixture = by_row[:, : len(basis)] @ basis
+        return grid.reduce(lambda block: block.X.T @ mixture[block.start :][: block.n_rows])
+
+    scores = Blocks.of(rows._replace(X=products @ by_row), blocks.items.n_jobs)
+    return Principal(variances, scores, expand)
+
+
+def _resolved(matrix: Array) -> tuple[Array, Array]:
+    values, vectors = descending_eigh(matrix)
+    count = np.count_nonzero(values > RESOLUTION * values[0])
+    return values[:count], vectors[:, :count]
