@@ -1,5 +1,7 @@
 """Small labelled data, and exact comparisons of fits, for the tests of saving and display."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -24,6 +26,14 @@ def cube(n=150):
     }
     field = xr.DataArray(X.reshape(n, 2, 3), coords, ("time", "lat", "lon"))
     return field, xr.DataArray(y, {"time": field.time})
+
+
+def without_directions(fit):
+    """The same fit as if it had found that nothing explains y."""
+    result = fit.result_
+    details = {name: each for name, each in result.details.items() if "component" not in each.dims}
+    none = result.components[:0]
+    return fit.adopt(replace(result, components=none, patterns=none, details=details))
 
 
 def assert_identical_fits(first, second, X):

@@ -126,7 +126,7 @@ def _calendar_date(*parts: Any) -> Any:
 
     *moment, calendar, has_year_zero = parts
     # As when a NetCDF file is read, this gives the calendar's own subclass of cftime.datetime.
-    epoch = cftime.num2date(0, "days since 2000-01-01", calendar, has_year_zero=has_year_zero)
+    epoch: Any = cftime.num2date(0, "days since 2000-01-01", calendar, has_year_zero=has_year_zero)
     return type(epoch)(*moment, has_year_zero=has_year_zero)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Self, TypeVar, dataclass_transform
 
@@ -34,6 +35,9 @@ from sdrscale.version import __version__
 
 if TYPE_CHECKING:
     import xarray as xr
+
+    from sdrscale.display.plots import Plots
+    from sdrscale.display.report import Summary
 
 T = TypeVar("T")
 
@@ -157,6 +161,25 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
         }
         return result.to_dataset(attrs)
 
+    def summary(self, X: Any = None) -> Summary:
+        """Rows used, spectrum, leading loadings, convergence and warnings, as text or HTML.
+
+        Given the predictors, it also shows what `check_linearity` finds in them.
+        """
+        from sdrscale.display.summary import summarise
+        from sdrscale.methods.diagnosis import diagnose
+
+        result = self._require_fit()
+        check = None if X is None else diagnose(self, X)
+        return summarise(" ".join(repr(self).split()), result, check)
+
+    @property
+    def plot(self) -> Plots:
+        """`plot.summary(X, y)`, `plot.scree()`, `plot.loadings()` and `plot.convergence()`."""
+        from sdrscale.display.plots import Plots
+
+        return Plots(self)
+
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the scores, such as "sir0" and "sir1"."""
         result = self._require_fit()
@@ -200,6 +223,15 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
         tags.target_tags.required = True
         tags.input_tags.allow_nan = self.nan_policy == "omit"
         return tags
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        diagram = super()._repr_html_  # absent under scikit-learn's display="text"
+        return self.summary()._repr_html_ if self.__sklearn_is_fitted__() else diagram
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        view = getattr(self, "_repr_html_", None)
+        return {"text/plain": repr(self)} | ({"text/html": view()} if view else {})
 
     @property
     def _name(self) -> str:
