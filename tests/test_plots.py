@@ -155,7 +155,10 @@ def test_features_along_a_coordinate_are_a_curve():
 
 def test_convergence_draws_every_start():
     fit = sdr.CSS(sdr.SIR()).fit(*table())
-    assert len(fit.plot.convergence().lines) == len(fit.loss_history_) > 1
+    lines = fit.plot.convergence().lines
+    assert len(lines) == len(fit.loss_history_) > 1
+    np.testing.assert_array_equal(lines[-1].get_ydata(), fit.loss_history_[fit.chosen_start_])
+    assert len(sdr.MAVE().fit(*table()).plot.convergence().lines) == 1
 
 
 def test_fit_without_directions_says_so():

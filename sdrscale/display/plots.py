@@ -132,18 +132,16 @@ class Plots:
 
     def convergence(self, *, ax: Any = None) -> Any:
         """The loss at each iteration, with a line for each start of a search."""
-        history = self.fit._require_fit().details.get("loss_history")
-        if history is None or not np.isfinite(history.value).any():
+        details = self.fit._require_fit().details
+        runs = np.atleast_2d(details["loss_history"].value if "loss_history" in details else [])
+        if not np.isfinite(runs).any():
             return say(ax, f"{type(self.fit).__name__} recorded no iterations.")
         returned, (ax,) = panels(ax, 1)
-        runs = [run for run in np.atleast_2d(history.value) if np.isfinite(run).any()]
-        lowest = min(runs, key=lambda run: run[np.isfinite(run)][-1])
-        others = [
-            ax.plot(r, color=GREY, alpha=0.5, linewidth=1)[0] for r in runs if r is not lowest
-        ]
-        best = ax.plot(lowest, "o-", color=ORANGE, markersize=3)
+        chosen = details["chosen_start"].value if "chosen_start" in details else 0
+        others = ax.plot(np.delete(runs, chosen, 0).T, color=GREY, alpha=0.5, linewidth=1)
+        best = ax.plot(runs[chosen], "o-", color=ORANGE, markersize=3)
         if others:
-            ax.legend([*best, others[0]], ["lowest loss", "other starts"], fontsize="small")
+            ax.legend([*best, others[0]], ["chosen start", "other starts"], fontsize="small")
         if 0 < 20 * np.nanmin(runs) < np.nanmax(runs):
             ax.set_yscale("log")
         ax.set(xlabel="iteration", ylabel="loss")

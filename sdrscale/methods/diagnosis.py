@@ -97,4 +97,9 @@ def _advise(fit: Any, curved: bool, uneven: bool) -> tuple[bool, str]:
         return True, f"{advice}."
     if uneven and assumed.constant_variance:
         return True, f"{found}. Uneven spread can bias {name} on second moments. Use {free}."
+    if assumed.linearity:
+        return False, (
+            f"{found}. {name} does not assume otherwise, but curvature can pass for uneven "
+            f"spread: confirm the fit with {assumed.when_curved}."
+        )
     return False, f"{found}, but {name} does not assume otherwise."
