@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sdrscale.arrays import Array
+from sdrscale.engine import Block
 from sdrscale.labels.columns import MAX_CLASSES
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
@@ -15,6 +16,7 @@ from sdrscale.methods.invariance import Holds, Invariance
 from sdrscale.methods.parameters import check_choice, check_integer, check_number
 from sdrscale.methods.training import Training
 from sdrscale.numerics.discrete import Discrete, discrete_first
+from sdrscale.numerics.fourier_influence import FourierInfluence
 from sdrscale.numerics.fourier_plan import Given, Kernel, Matching, Plan
 from sdrscale.numerics.fourier_response import Response
 from sdrscale.numerics.fourier_tuning import X_VARIANCES, Y_VARIANCES, instability
@@ -160,14 +162,42 @@ class Fourier(Reducer):
         """M, for the z of `data.whitening`."""
         return _matrix(self._settle(data), data)
 
+    def influence(self, data: Training) -> FourierInfluence:
+        """A function from a block of `data.blocks` to each row's influence on M.
+
+        It includes the fitted score, the whitening and the standardisation of y. The part of the
+        last two comes from a sample of 4,096 rows, and 2,048 frequencies stand in for the exact
+        sum. Building it reads X at most eight times.
+        """
+        if self.density not in ("score-matching", "normal"):
+            raise ValueError(
+                f"Fourier(density={self.density!r}) has no influence function. Use "
+                'density="score-matching" or "normal", or the bootstrap.'
+            )
+        if data.n_features > _MOST_INFLUENCE_COLUMNS:
+            raise ValueError(
+                f"The influence function of Fourier takes at most {_MOST_INFLUENCE_COLUMNS} "
+                f"features, but X has {data.n_features}. Use the bootstrap."
+            )
+        settled = self._settle(data)
+        plan, matrix = settled.plan, None
+        if plan.frequencies is None:
+            matrix = _matrix(settled, data)
+            plan = plan._replace(frequencies=self._draw(_INFLUENCE_FREQUENCIES, data))
+        rows = data.blocks, data.responses, self._sample(data)
+        return FourierInfluence.of(plan, *rows, matrix, settled.rotation, data.ridge)
+
+    def _sample(self, data: Training) -> Block:
+        size, seed = _SAMPLE_ROWS, self.random_state
+        return data.remember(("sample", size, seed), lambda: data.blocks.take(size, seed))
+
     def _settle(self, data: Training) -> _Settled:
         if self.target == "mean":
             data.require_numeric_response('Fourier(target="mean")', several=True)
         count = self._count_frequencies(data)
         self._check_pair_work(data, count)
         whitening, d = data.whitening, choose_n_components(self.n_components, data)
-        size, seed = _SAMPLE_ROWS, self.random_state
-        sample = data.remember(("sample", size, seed), lambda: data.blocks.take(size, seed))
+        sample = self._sample(data)
         discrete = Discrete.of(sample, whitening.kept)
         rotation = discrete_first(whitening, discrete.columns)
         frame = whitening._replace(matrix=whitening.matrix @ rotation)
@@ -179,7 +209,7 @@ class Fourier(Reducer):
         tuning, best = {}, 0
         if len(xs) * len(ys) > 1:
             trial = plan._replace(frequencies=self._draw(_TUNING_FREQUENCIES, data))
-            table = instability(trial, sample, d, xs, ys, seed)
+            table = instability(trial, sample, d, xs, ys, self.random_state)
             best, tuning = int(table.round(10).argmin()), _tuning_details(table, xs, ys)
         plan = plan._replace(
             x_variance=xs[best // len(ys)],
@@ -258,7 +288,7 @@ class Fourier(Reducer):
         if not self._matches:
             return None
         axes = np.linalg.inv(frame.matrix[frame.kept]).T[~np.isin(frame.kept, discrete.columns)]
-        basis = choose_basis(n, axes / np.linalg.norm(axes, axis=1, keepdims=True), n_discrete)
+        basis = choose_basis(n, axes, n_discrete)
         if isinstance(self.shrinkage, str):
             return Matching(basis, default_shrinkage(n, basis))
         return Matching(basis, self.shrinkage)

@@ -17,7 +17,9 @@ _DOMINANT_SHARE = 0.8
 
 class Discrete(NamedTuple):
     columns: Array  # indices into X
-    rest: Array  # for each, the share of the weight that its commonest value leaves
+    #: For each, a factor on the variance of its frequencies. A rare value lies far out in z,
+    #: where only slow waves keep Stein's identity.
+    damping: Array
 
     @classmethod
     def of(cls, sample: Block, candidates: Array) -> Discrete:
@@ -31,8 +33,13 @@ class Discrete(NamedTuple):
             shares = np.bincount(codes, sample.weights) / total
             tied = len(shares) < sample.n_rows
             if len(shares) <= few or (tied and shares.max() > _DOMINANT_SHARE):
-                found[column] = max(1 - shares.max(), 0)
+                found[column] = _damping(1 - shares.max())
         return cls(np.array(list(found), dtype=np.intp), np.array(list(found.values())))
+
+
+def _damping(rest: float) -> float:
+    """Twice the share that the commonest value leaves, to a power of two: samples agree on it."""
+    return float(2.0 ** np.log2(np.clip(2 * rest, 1e-9, 1)).round())
 
 
 def discrete_first(whitening: Whitening, columns: Array) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from sdrscale.numerics.fourier_response import Response
 from sdrscale.numerics.fourier_waves import Frequencies, WaveSum
 from sdrscale.numerics.kernel_score import with_kernel_score
 from sdrscale.numerics.score_bases import Basis
-from sdrscale.numerics.score_matching import Score, taper
+from sdrscale.numerics.score_matching import Score, ScoreFunction, taper
 from sdrscale.numerics.whitening import Whitening
 
 
@@ -48,22 +49,20 @@ class Plan(NamedTuple):
 
     @property
     def x_variances(self) -> Array:
-        """A rare value lies far out in z, where only slow waves keep Stein's identity."""
         damping = np.ones(self.frame.rank)
-        damping[: len(self.discrete.rest)] = np.minimum(2 * self.discrete.rest, 1)
+        damping[: len(self.discrete.columns)] = self.discrete.damping
         return self.x_variance * damping
 
     def matrix(self, blocks: Blocks, responses: Blocks) -> Array:
         """M, from the rows in the user's own units."""
         if self.frequencies is not None:
             return self.waves(responses).matrix(self.scored(blocks))
-        grid = blocks.grid()
+        grid = blocks.grid().map(self._with_prepared_y)
         has_offsets = self.response.centred and self.response.kind != "mean"
-        rows = grid.map(self._with_prepared_y)
         if has_offsets:
-            rows = with_offsets(rows, self.response, self.y_variance)
+            grid = with_offsets(grid, self.response, self.y_variance)
         pairs = PairSum(self.x_variances, self.y_variance, self.response.kind, has_offsets)
-        return pairs.matrix(self._with_score(rows))
+        return pairs.matrix(self._with_fitted_score(grid))
 
     def waves(self, responses: Blocks) -> WaveSum:
         assert self.frequencies is not None
@@ -73,13 +72,17 @@ class Plan(NamedTuple):
     def scored(self, blocks: Blocks) -> Blocks:
         """Blocks of (z, g), prepared y, and the weights after tapering or trimming."""
         rows = blocks.grid() if isinstance(self.density, Kernel) else blocks
-        return self._with_score(rows.map(self._with_prepared_y))
+        return self._with_fitted_score(rows.map(self._with_prepared_y))
+
+    def with_score(self, score: ScoreFunction | None, block: Block) -> Block:
+        """One block as `scored` gives it, for a score that is fitted already."""
+        return self._attach(score, self._with_prepared_y(block))
 
     def whiten(self, block: Block) -> Block:
         z = self.frame.apply(block.X)
         if not isinstance(self.density, Matching):
             return block._replace(X=z)
-        return block._replace(X=z, weight=block.weights * taper(z[:, len(self.discrete.rest) :]))
+        return block._replace(X=z, weight=block.weights * taper(z[:, len(self.discrete.columns) :]))
 
     def fit_score(self, blocks: Blocks) -> Score | None:
         if isinstance(self.density, Matching):
@@ -89,20 +92,20 @@ class Plan(NamedTuple):
     def _with_prepared_y(self, block: Block) -> Block:
         return block._replace(y=self.response.prepare(block.y))
 
-    def _with_score(self, blocks: Blocks) -> Blocks:
+    def _with_fitted_score(self, blocks: Blocks) -> Blocks:
         if isinstance(self.density, Kernel):
             grid = blocks.map(self.whiten)
-            return with_kernel_score(grid, *self.density, len(self.discrete.rest))
-        fitted = self.fit_score(blocks)
-        # Only what evaluates the score travels to the workers, and not its K x K matrices.
-        score = fitted.function if fitted else np.negative
+            return with_kernel_score(grid, *self.density, len(self.discrete.columns))
+        score = self.fit_score(blocks)
+        return blocks.map(partial(self._attach, score.function if score else None))
 
-        def attach(block: Block) -> Block:
-            rows = self.whiten(block)
-            g = self._given(block.X, rows.X) if isinstance(self.density, Given) else score(rows.X)
-            return rows._replace(X=np.hstack([rows.X, g]))
-
-        return blocks.map(attach)
+    def _attach(self, score: ScoreFunction | None, block: Block) -> Block:
+        rows = self.whiten(block)
+        if isinstance(self.density, Given):
+            g = self._given(block.X, rows.X)
+        else:
+            g = score(rows.X) if score else -rows.X
+        return rows._replace(X=np.hstack([rows.X, g]))
 
     def _given(self, X: Array, z: Array) -> Array:
         assert isinstance(self.density, Given)
@@ -119,5 +122,5 @@ class Plan(NamedTuple):
         if not np.isfinite(gradient).all():
             raise ValueError("density returned NaN or inf. It must be finite on every row of X.")
         g = gradient @ np.linalg.inv(self.frame.matrix[self.frame.kept]).T
-        g[:, : len(self.discrete.rest)] = -z[:, : len(self.discrete.rest)]
+        g[:, : len(self.discrete.columns)] = -z[:, : len(self.discrete.columns)]
         return g

@@ -92,6 +92,13 @@ class WaveSum(NamedTuple):
             phases -= self.centre[..., None]
         return phases
 
+    def run(self, some: slice, z: Array, factors: Array) -> Array:
+        """h(y) exp(iωᵀz) for k of the ω and z (p, n): k rows of real parts, then k imaginary."""
+        angles = np.dot(self.frequencies.omega[some] / np.pi, z)
+        waves = np.empty((2, *angles.shape))
+        rotate(angles, factors, waves)
+        return waves.reshape(2 * len(angles), z.shape[1])
+
     def _phases(self, y: Array) -> Array:
         phases = np.empty((2, len(self.frequencies.tau), len(y)))
         rotate(np.dot(self.frequencies.tau / np.pi, y.T), _real(np.ones(len(y))), phases)
@@ -99,20 +106,17 @@ class WaveSum(NamedTuple):
 
     def _sums(self, block: Block) -> Array:
         """Σ w h(y) exp(iωᵀz) (1, g), of shape (functions in turn, 2, m, 1 + p)."""
-        omega = self.frequencies.omega / np.pi
-        m, p = omega.shape
+        m, p = self.frequencies.omega.shape
         sums = np.zeros((self._n_turns, 2, m, 1 + p))
-        for turn, tile, factors in self._tiles(block):
+        for turn, tile, factors in self.tiles(block):
             z = np.ascontiguousarray(tile.X[:, :p].T)
             terms = np.column_stack([tile.weights, tile.X[:, p:] * tile.weights[:, None]])
             # Whole rounds of the τ, so that every run of waves starts with the first.
             step = factors.shape[1] * max(_TILE_WAVES // factors.shape[1], 1)
             for start in range(0, m, step):
-                angles = np.dot(omega[start : start + step], z)
-                waves = np.empty((2, *angles.shape))
-                rotate(angles, factors, waves)
-                product = np.dot(waves.reshape(2 * len(angles), tile.n_rows), terms)
-                sums[turn, :, start : start + step] += product.reshape(2, -1, 1 + p)
+                some = slice(start, start + step)
+                product = np.dot(self.run(some, z, factors), terms)
+                sums[turn, :, some] += product.reshape(2, -1, 1 + p)
         return sums
 
     @property
@@ -121,7 +125,7 @@ class WaveSum(NamedTuple):
             return len(self.response.values)
         return self.frequencies.tau.shape[1] if self.response.kind == "mean" else 1
 
-    def _tiles(self, block: Block) -> Iterator[tuple[int, Block, Array]]:
+    def tiles(self, block: Block) -> Iterator[tuple[int, Block, Array]]:
         """Which function's turn it is, rows on which it is not zero, and its values there."""
         if self.response.kind == "classes":
             codes = block.y[:, 0].astype(np.intp)

@@ -9,6 +9,7 @@ from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from sdrscale.arrays import Array
 
@@ -71,6 +72,10 @@ class Additive:
     axes: Array  # (c, p), with rows of unit length
     name = "additive"
 
+    @classmethod
+    def along(cls, axes: Array) -> Additive:
+        return cls(axes / np.linalg.norm(axes, axis=1, keepdims=True))
+
     def values(self, z: Array) -> Array:
         x = self.axes @ z
         squares = x * x
@@ -88,8 +93,6 @@ class Additive:
         return Stein(means, np.vstack(slopes) - means[:, 1 : p + 1])
 
     def normal_gram(self) -> Array:
-        from scipy.linalg import block_diag
-
         correlation = self.axes @ self.axes.T
         return block_diag(np.eye(self.axes.shape[1] + 1), 2 * correlation**2, 6 * correlation**3)
 

@@ -16,9 +16,10 @@ from sdrscale.numerics.score_bases import Additive, Basis, Monomials, Stein
 _MOST_COLUMNS = {3: 12, 2: 30}
 _ROWS_PER_TERM = 3
 _TILE_ROWS = 512
-_TAPER_RADIUS = 8.0
-_LEAST_SHRINKAGE = 1e-3
-_SLOPE = 0.05
+_TAPER_RADIUS = 3.0
+_LEAST_SHRINKAGE = 3e-3
+_SHRINKAGE_PER_TERM = 0.03
+_FEW_ROWS = 1000
 
 
 def choose_basis(n: float, axes: Array, n_discrete: int) -> Basis:
@@ -27,12 +28,13 @@ def choose_basis(n: float, axes: Array, n_discrete: int) -> Basis:
     for degree, most in _MOST_COLUMNS.items():
         if p <= most and n >= _ROWS_PER_TERM * math.comb(p + degree, degree):
             return Monomials(p, degree, n_discrete)
-    return Monomials(p, 2, n_discrete) if p <= _MOST_COLUMNS[3] else Additive(axes)
+    return Monomials(p, 2, n_discrete) if p <= _MOST_COLUMNS[3] else Additive.along(axes)
 
 
 def default_shrinkage(n: float, basis: Basis) -> float:
     """Constant once there are enough rows, so that the scale of the weights drops out."""
-    return max(_LEAST_SHRINKAGE, _SLOPE * len(basis.normal_gram()) / n)
+    terms_per_row = len(basis.normal_gram()) / n
+    return max(_LEAST_SHRINKAGE, _SHRINKAGE_PER_TERM * terms_per_row * (1 + _FEW_ROWS / n))
 
 
 def taper(z: Array) -> Array:
@@ -42,7 +44,7 @@ def taper(z: Array) -> Array:
     leaves y given x alone.
     """
     radius = np.einsum("ij,ij->i", z, z) / (_TAPER_RADIUS * max(z.shape[1], 1))
-    return 1 / (1 + radius * radius) ** 2
+    return 1 / (1 + np.square(radius * radius))
 
 
 class ScoreFunction(NamedTuple):
