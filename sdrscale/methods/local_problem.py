@@ -12,11 +12,11 @@ import numpy as np
 from sdrscale.arrays import Array
 from sdrscale.engine import Block, merge
 from sdrscale.methods.training import Training
-from sdrscale.numerics.local_descent import Stream
 from sdrscale.numerics.local_frame import Frame
 from sdrscale.numerics.local_linear import Table
 from sdrscale.numerics.local_responses import Indicators, RankCurves, Standardised
 from sdrscale.numerics.local_sample import MAX_LEVELS, sample_size, take_with_rare_values
+from sdrscale.numerics.local_stream import Stream
 
 T = TypeVar("T")
 
@@ -75,15 +75,8 @@ class Problem:
         return replace(self, table=self.table.mixed(mixing), mixing=self.mixing @ mixing)
 
     def stream(self) -> Stream:
-        frame, responses, mixing = self.frame, self.responses, self.mixing
-        unit = self.data.n_rows / self.data.survey.weight
-
-        def read(block: Block, axes: Array) -> Table:
-            x = frame.apply(block.X)
-            weight = block.weights * unit * frame.is_near(x)
-            return Table(axes.T @ x.T, mixing.T @ responses(block.y).T, weight)
-
-        return Stream(self.data.whitened(), read, self.size)
+        responses, mixing = self.responses, self.mixing
+        return Stream(self.data.whitened(), self.frame, lambda y: responses(y) @ mixing)
 
     def reduce(self, statistic: Callable[[Table], T], n_anchors: int, all_rows: bool) -> T:
         """The sum over tiles of the table or, in one pass where they differ, of all rows."""

@@ -21,7 +21,7 @@ from sdrscale.numerics.local_steps import (
     candidate_matrix,
     solve_gradients,
 )
-from sdrscale.numerics.local_validation import most_anchors
+from sdrscale.numerics.local_validation import most_anchors, narrowed
 from sdrscale.numerics.spectra import descending_eigh
 
 #: Those of ADE, OPG and MAVE.
@@ -29,9 +29,8 @@ Criterion = Literal["mean gradient", "outer product", "variance"]
 
 MAX_PASSES = 8
 
-_PLAIN_ANCHORS = 512
+_LEAST_ANCHORS, _MANY_ANCHORS = 64, 512
 _MOST_LOCAL_SUMS = 2**22
-_BALANCINGS = 2
 #: A pass leaves only a small part of its own step undone, and costs too much to spend on a check.
 _PASS_TOLERANCE = 10.0
 
@@ -61,8 +60,9 @@ class Solver:
             values, axes = self._gradient_axes(problem, windows, all_rows=True)
             return Solution(axes[:, :d], values, windows, int(problem.is_sampled))
         basis = self._start(problem, d) if start is None else start
-        if self.refined and problem.describes_distribution:
-            problem, basis = self._balanced(problem, basis)
+        if self.refined and self.bandwidth is None and problem.describes_distribution:
+            problem = problem.mixed(balance(problem.table, basis))
+            basis = nudge(problem.table, basis, MinimumVariance(penalty=problem.penalty))
         descent = self._descend(problem, basis)
         in_memory = len(descent.sizes)
         if problem.is_sampled:
@@ -84,19 +84,14 @@ class Solver:
         windows = self._plain_windows(problem, problem.table.size, not self.refined)
         return self._gradient_axes(problem, windows, all_rows=False)[1][:, :d]
 
-    def _balanced(self, problem: Problem, basis: Array) -> tuple[Problem, Array]:
-        for _ in range(_BALANCINGS):
-            problem = problem.mixed(balance(problem.table, basis))
-            basis = nudge(problem.table, basis, MinimumVariance(penalty=problem.penalty))
-        return problem, basis
-
     def _descend(self, problem: Problem, basis: Array) -> Descent:
-        table, rule, most = problem.table, self._rule(problem), self._most(problem, basis.shape[1])
+        table, rule, d = problem.table, self._rule(problem), basis.shape[1]
         if not self.refined:
             windows = self._plain_windows(problem, table.size)
         elif self.bandwidth is None:
-            return refine(table, basis, rule, self.stop, most)
+            return refine(table, basis, rule, self.stop, self._most(problem, most_anchors(d)))
         else:
+            most = self._most(problem, _MANY_ANCHORS)
             windows = Windows.covering(table, basis.T @ table.x, self.bandwidth, most, 0, False)
         return descend(rule, table, basis, windows, self.stop, self.refined)
 
@@ -107,8 +102,8 @@ class Solver:
         if not self.refined:
             windows, space = self._plain_windows(problem, problem.size), np.eye(len(basis))
         elif self.bandwidth is None:
-            bandwidth = wide.bandwidth * (table.size / problem.size) ** (1 / (d + 6))
-            most, space = self._most(problem, d), basis
+            bandwidth = narrowed(wide.bandwidth, scores, problem.size)
+            most, space = self._most(problem, 2 * most_anchors(d)), basis
             windows = Windows.covering(table, scores.x, bandwidth, most, spacing=0)
         else:
             windows, space = wide, basis
@@ -120,14 +115,18 @@ class Solver:
         rule, stream = self._rule(problem), problem.stream()
         return descend_stream(rule, stream, basis, windows, guide, stop, self.refined)
 
-    def _most(self, problem: Problem, d: int) -> int:
-        width = d if self.refined and self.criterion == "variance" else len(problem.table.x)
-        return self.n_anchors or _within_memory(most_anchors(d), width)
+    def _most(self, problem: Problem, default: int) -> int:
+        """The number of anchors. Fits in all of x keep p² sums at each."""
+        if self.refined and self.criterion == "variance":
+            return self.n_anchors or default
+        affordable = max(_MOST_LOCAL_SUMS // len(problem.table.x) ** 2, _LEAST_ANCHORS)
+        return self.n_anchors or min(default, affordable)
 
     def _plain_windows(self, problem: Problem, size: float, as_given: bool = True) -> Windows:
-        p, given = len(problem.table.x), self.bandwidth if as_given else None
-        most = self.n_anchors or _within_memory(_PLAIN_ANCHORS, p)
-        return Windows.scattered(problem.table, given or plain_bandwidth(size, p), most, not given)
+        given = self.bandwidth if as_given else None
+        bandwidth = given or plain_bandwidth(size, len(problem.table.x))
+        most = self._most(problem, _MANY_ANCHORS)
+        return Windows.scattered(problem.table, bandwidth, most, adaptive=not given)
 
     def _gradient_axes(
         self, problem: Problem, windows: Windows, all_rows: bool
@@ -136,7 +135,3 @@ class Solver:
         sums = problem.reduce(lambda tile: plane_sums(tile, windows.at(tile.x)), count, all_rows)
         gradients = solve_gradients(sums, windows, problem.penalty)
         return descending_eigh(candidate_matrix(gradients, windows, averaged))
-
-
-def _within_memory(n_anchors: int, n_variables: int) -> int:
-    return min(n_anchors, max(_MOST_LOCAL_SUMS // n_variables**2, 64))

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from sdrscale.arrays import Array
-from sdrscale.engine import Block, Blocks, merge
 from sdrscale.numerics.local_linear import Planes, Table, Windows
 from sdrscale.numerics.local_steps import Rule, Step
+from sdrscale.numerics.local_stream import Stream
 from sdrscale.numerics.spectra import descending_eigh
-
-T = TypeVar("T")
 
 _LONGEST_STEP = 1.0
 _LEAST_RELAXATION, _MOST_RELAXATION = 0.1, 3.0
@@ -47,23 +44,6 @@ class Stop(NamedTuple):
 
     tol: float
     max_iter: int
-
-
-class Stream(NamedTuple):
-    """Rows that are too many for one table. `read` gives a block's rows on the given axes."""
-
-    blocks: Blocks
-    read: Callable[[Block, Array], Table]
-    size: float
-
-    def reduce(self, statistic: Callable[[Table], T], axes: Array, n_anchors: int) -> T:
-        """One pass, in tiles."""
-        read = self.read
-
-        def of_block(block: Block) -> T:
-            return functools.reduce(merge, map(statistic, read(block, axes).tiles(n_anchors)))
-
-        return self.blocks.reduce(of_block)
 
 
 def descend(
@@ -103,7 +83,7 @@ def descend_stream(
         )
         return rule.step(sums, own, guide, axes)
 
-    return _iterate(stepper, basis, windows, stream.size, stop)
+    return _iterate(stepper, basis, windows, stream.blocks.n_rows, stop)
 
 
 def complete(basis: Array) -> Array:
@@ -140,7 +120,7 @@ def _iterate(stepper: Stepper, basis: Array, windows: Windows, size: float, stop
 def _in_standard_errors(step: Step, size: float) -> float:
     """The root mean square over the free parameters, by the information of a linear model."""
     p, d = step.change.shape
-    noise = max(step.loss / step.planes.slopes.shape[2], _LEAST_NOISE)
+    noise = max(step.noise / step.planes.slopes.shape[2], _LEAST_NOISE)
     moved = np.vdot(step.change @ step.importance, step.change)
     return float(np.sqrt(max(moved, 0) * size / (noise * d * (p - d))))
 

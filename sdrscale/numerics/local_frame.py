@@ -10,7 +10,7 @@ from sdrscale.arrays import Array
 
 _ROUNDS = 3
 _ROWS_PER_VARIABLE = 5
-_MOST_TRIMMED = 0.1
+_MOST_TRIMMED = 0.25
 _FLAT = 1e-11
 
 

@@ -31,11 +31,13 @@ class Table(NamedTuple):
     weight: Array
 
     @classmethod
-    def of(cls, X: Array, responses: Array, weight: Array | None = None) -> Table:
+    def of(
+        cls, X: Array, responses: Array, weight: Array | None = None, merge: bool = True
+    ) -> Table:
         """From rows X (n, p) and responses (n,) or (n, q).
 
-        Rows with equal X become one, with their mean response, since a row left out must take
-        its copies with it. Weights are scaled to sum to the effective number of rows.
+        With `merge`, rows of equal X become one, with their mean response, since a row left out
+        must take its copies with it. Weights are scaled to sum to the effective number of rows.
         """
         weight = np.ones(len(X)) if weight is None else np.asarray(weight, dtype=float)
         x, y = (_as_columns(part.reshape(len(X), -1)[weight > 0]) for part in (X, responses))
@@ -43,7 +45,7 @@ class Table(NamedTuple):
         keys = np.sin(np.arange(1, len(x) + 1)) @ x
         order = keys.argsort()
         is_new = np.diff(keys[order], prepend=-np.inf) > _SAME_ROW
-        if not is_new.all():
+        if merge and not is_new.all():
             cells = np.empty(len(keys), dtype=np.intp)
             cells[order] = is_new.cumsum() - 1
             x, y = (_cell_means(part, weight, cells) for part in (x, y))
@@ -169,15 +171,7 @@ class Planes(NamedTuple):
         return self.coefficients[:, 1:]
 
     def blend(self, points: Array, heights: Array) -> Array:
-        """(q, n): the planes at each point, averaged with their windows' normalised heights.
-
-        A plane lies above a convex curve at its anchor and below it further out, so the average
-        has less bias than any one plane.
-        """
-        m, size, q = self.coefficients.shape
-        mixed = (self.coefficients.reshape(m, -1).T * self.shares) @ heights
-        values = np.einsum("aqn,an->qn", mixed.reshape(size, q, -1), design(points))
-        return values / (self.shares @ heights)
+        return blend(self.coefficients, self.shares, points, heights)
 
     def left_out_residuals(self, table: Table, heights: Array) -> Array:
         """(q, n): the residuals of `blend`, each divided by one minus its row's leverage."""
@@ -186,6 +180,18 @@ class Planes(NamedTuple):
         leverage = np.einsum("kn,kn->n", forms, products(terms, terms))
         leverage *= table.weight / (self.shares @ heights)
         return (table.y - self.blend(table.x, heights)) / np.maximum(1 - leverage, 1e-6)
+
+
+def blend(coefficients: Array, shares: Array, points: Array, heights: Array) -> Array:
+    """(q, n): the planes at each point, averaged with their windows' normalised heights.
+
+    A plane lies above a convex curve at its anchor and below it further out, so the average has
+    less bias than any one plane.
+    """
+    m, size, q = coefficients.shape
+    mixed = (coefficients.reshape(m, -1).T * shares) @ heights
+    values = np.einsum("aqn,an->qn", mixed.reshape(size, q, -1), design(points))
+    return values / (shares @ heights)
 
 
 def design(points: Array) -> Array:

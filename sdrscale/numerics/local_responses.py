@@ -13,7 +13,7 @@ from sdrscale.numerics.histogram import ROUNDING, edges_below
 
 _LEVELS = 512
 _DEGREE = 4
-_TAIL = 2.5
+_TAIL = 2.0
 
 
 class Standardised(NamedTuple):

@@ -31,7 +31,9 @@ _ROUGH_SPACING = 1.4
 _ROUGH_STOP = Stop(0.3, 6)
 _SAME_SPAN = 0.05
 _MOST_ROUNDS = 3
-_WIDEST = 1.2
+_WIDEST = 1.15
+#: Slopes are noisier than values, and want wider windows than prediction does.
+_FOR_SLOPES = 1.2
 _LEAST_SHARE = 0.05
 
 
@@ -49,7 +51,7 @@ def nudge(table: Table, basis: Array, rule: Rule = MAVE_RULE) -> Array:
     basis, d = orthonormal(basis), basis.shape[1]
     for factor, stop in _ROUGH_STAGES if d < len(basis) else ():
         bandwidth = factor * reference_bandwidth(table.size, d)
-        points, most = basis.T @ table.x, most_anchors(d) // 2
+        points, most = basis.T @ table.x, most_anchors(d)
         windows = Windows.covering(table, points, bandwidth, most, _ROUGH_SPACING)
         basis = descend(rule, table, basis, windows, stop).basis
     return basis
@@ -104,11 +106,11 @@ def balance(table: Table, basis: Array) -> Array:
 
 
 def _chosen_windows(table: Table, basis: Array, most: int) -> Windows:
-    """Directions want less smoothing than prediction does, so a weak signal widens no window."""
+    """A weak signal widens no window: that would bias the basis more than it steadies it."""
     scores = table.along(basis)
     widest = _WIDEST * reference_bandwidth(table.size, basis.shape[1])
     bandwidth = choose_bandwidth(scores, widest, most, widen=False).bandwidth
-    return Windows.covering(table, scores.x, bandwidth, most)
+    return Windows.covering(table, scores.x, _FOR_SLOPES * bandwidth, most)
 
 
 def _distance(first: Array, second: Array) -> float:

@@ -30,6 +30,7 @@ class Step(NamedTuple):
     planes: Planes  # of y on the basis
     importance: Array  # (d, d): the mean outer product of their slopes
     loss: float  # the mean squared residual of the guide, summed over the responses
+    noise: float  # the same where the slopes are steep, since those rows steer the basis
     spectrum: Array | None = None  # of the p x p candidate matrix, where there is one
 
 
@@ -47,8 +48,9 @@ class Rule:
         """Sums that add over the tables of a pass."""
         d = guide.slopes.shape[1]
         residuals = table.y - guide.blend(table.x[:d], heights)
-        reach = (guide.shares @ heights) * table.weight
-        loss = np.array([np.einsum("qn,qn,n->", residuals, residuals, reach), reach.sum()])
+        steepness = np.einsum("mdq,mdq->m", guide.slopes, guide.slopes) + 1e-100
+        reach = np.stack([guide.shares, guide.shares * steepness]) @ heights * table.weight
+        loss = np.stack([reach @ np.einsum("qn,qn->n", residuals, residuals), reach.sum(axis=1)])
         target = residuals if self.corrected else table.y
         return loss, *self._sums(table, target, heights, guide)
 
@@ -84,6 +86,7 @@ class MinimumVariance(Rule):
 
     def step(self, sums: StepSums, windows: Windows, guide: Planes, axes: Array) -> Step:
         loss, local, pull, normal = sums
+        mean_square, noise = loss[0] / loss[1]
         m, d, q = guide.slopes.shape
         planes = Planes.solve(local[:, :, : 1 + d + q], windows)
         fitted = planes.inverses @ local[:, :, 1 + d + q :]  # the target, then the rest of x
@@ -99,7 +102,7 @@ class MinimumVariance(Rule):
             normal = normal + total[:, None, :, None] * ridge[d:, None, d:]
         change = _solve_damped(normal.reshape(pull.size, -1), pull.ravel()).reshape(d, -1)
         importance = candidate_matrix(planes.slopes, windows)
-        return Step(axes[:, d:] @ change.T, planes, importance, loss[0] / loss[1])
+        return Step(axes[:, d:] @ change.T, planes, importance, mean_square, noise)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +117,7 @@ class Gradients(Rule):
 
     def step(self, sums: StepSums, windows: Windows, guide: Planes, axes: Array) -> Step:
         loss, local = sums
+        mean_square, noise = loss[0] / loss[1]
         p, (_, d, q) = len(axes), guide.slopes.shape
         planes = Planes.solve(local[:, : 1 + d, np.r_[: 1 + d, -q:0]], windows)
         steadied = local[:, :, :-q].copy()
@@ -129,7 +133,7 @@ class Gradients(Rule):
         left, cosines, right = np.linalg.svd(vectors[:d, :d])
         change = vectors[d:, :d] @ (right.T / np.maximum(cosines, 1e-8)) @ left.T
         importance = candidate_matrix(planes.slopes, windows, self.averaged)
-        return Step(axes[:, d:] @ change, planes, importance, loss[0] / loss[1], spectrum)
+        return Step(axes[:, d:] @ change, planes, importance, mean_square, noise, spectrum)
 
 
 def solve_gradients(sums: Array, windows: Windows, penalty: Array | None = None) -> Array:

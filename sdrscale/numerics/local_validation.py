@@ -32,7 +32,8 @@ class Validation(NamedTuple):
 
 
 def most_anchors(d: int) -> int:
-    return 64 if d <= 1 else 256 if d == 2 else 512
+    """For rows in memory. More would make no difference beside their sampling error."""
+    return 64 * min(max(d, 1), 4)
 
 
 def validate(table: Table, bandwidth: float, most: int | None = None) -> Validation:
@@ -65,6 +66,11 @@ def choose_bandwidth(
     return best
 
 
+def narrowed(bandwidth: float, sample: Table, n_rows: float) -> float:
+    """A sample's bandwidth, for all rows. Blending cuts the bias, so it need not fall fast."""
+    return float(bandwidth * (sample.size / n_rows) ** (1 / (len(sample.x) + 6)))
+
+
 def leave_one_out(
     scores: Array, responses: Array, weight: Array | None = None, bandwidth: float | None = None
 ) -> Validation:
@@ -81,8 +87,5 @@ def leave_one_out(
     >>> leave_one_out(u[:, :1], y).loss < 0.01 < 0.4 < leave_one_out(u[:, 1:], y).loss
     True
     """
-    if scores.shape[1]:
-        table = Table.of(scores, responses, weight)
-    else:
-        table = Table.of(np.arange(len(scores)), responses, weight).along(np.empty((1, 0)))
+    table = Table.of(scores, responses, weight, merge=scores.shape[1] > 0)
     return validate(table, bandwidth) if bandwidth else choose_bandwidth(table)
