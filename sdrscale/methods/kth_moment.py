@@ -6,13 +6,14 @@ from sdrscale.arrays import Array
 from sdrscale.methods.base import estimator
 from sdrscale.methods.basis import BasisMethod, check_degree
 from sdrscale.methods.parameters import check_integer
+from sdrscale.methods.streaming import OnePassMethod
 from sdrscale.methods.training import Training
 from sdrscale.numerics.moments import Moments
 from sdrscale.numerics.response_bases import Powers
 
 
 @estimator
-class KthMoment(BasisMethod):
+class KthMoment(BasisMethod, OnePassMethod):
     """The directions on which the first few moments of y depend.
 
     The contrasts are E[z ỹᵏ] for k = 1 to `degree`, with whitened z and standardised ỹ. They span

@@ -5,14 +5,14 @@ from typing import Any
 from sdrscale.arrays import Array
 from sdrscale.methods.base import estimator
 from sdrscale.methods.estimate import Limit
-from sdrscale.methods.moment import MomentMethod
+from sdrscale.methods.streaming import OnePassMethod
 from sdrscale.methods.training import Training
 from sdrscale.numerics.moments import Moments
 from sdrscale.numerics.response_bases import Powers
 
 
 @estimator
-class OLS(MomentMethod):
+class OLS(OnePassMethod):
     """The least-squares slope: one direction of the central mean subspace.
 
     The contrast is E[z ỹ], for whitened z and standardised ỹ, so the leading eigenvalue is R².

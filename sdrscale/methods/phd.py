@@ -8,8 +8,8 @@ from sdrscale.arrays import Array
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import estimator
 from sdrscale.methods.estimate import Estimate, choose_n_components
-from sdrscale.methods.moment import MomentMethod
 from sdrscale.methods.parameters import check_choice
+from sdrscale.methods.streaming import OnePassMethod
 from sdrscale.methods.training import Training
 from sdrscale.numerics.moments import Moments
 from sdrscale.numerics.response_bases import Powers, Residuals
@@ -17,7 +17,7 @@ from sdrscale.numerics.spectra import descending_eigh
 
 
 @estimator
-class PHD(MomentMethod):
+class PHD(OnePassMethod):
     """Principal Hessian directions: those along which the mean of y curves most, up or down.
 
     The contrast is E[ỹ z zᵀ], for whitened z and standardised ỹ, and `eigenvalues_` holds the
@@ -69,6 +69,14 @@ class PHD(MomentMethod):
     def response_functions(self, data: Training) -> Powers | Residuals:
         data.require_numeric_response(self._name)
         return hessian_functions(data, self.residuals)
+
+    def running_functions(self, data: Training) -> tuple[Any, None]:
+        if self.residuals:
+            raise ValueError(
+                "residuals=True reads X twice, so it cannot take rows in batches. Use "
+                "residuals=False, or fit."
+            )
+        return self.response_functions(data), None
 
     def contrasts(self, moments: Moments, functions: Any) -> Array:
         return hessian(moments)[..., None, :, :]

@@ -4,8 +4,9 @@ from typing import Any
 
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import estimator
-from sdrscale.methods.basis import BasisMethod, check_degree
+from sdrscale.methods.basis import MAX_FUNCTIONS, BasisMethod, check_degree
 from sdrscale.methods.parameters import check_integer
+from sdrscale.methods.streaming import OnePassMethod
 from sdrscale.methods.training import Training
 from sdrscale.numerics.moments import Moments
 from sdrscale.numerics.response_bases import Powers
@@ -14,7 +15,7 @@ _AUTO_FUNCTIONS = 64
 
 
 @estimator
-class PIR(BasisMethod):
+class PIR(BasisMethod, OnePassMethod):
     """Parametric inverse regression: the directions of X that polynomials of y explain best.
 
     The contrasts are E[z b(y)] for an orthonormal basis b of the polynomials, so the eigenvalues
@@ -57,14 +58,23 @@ class PIR(BasisMethod):
         check_degree(self.degree)
 
     def response_functions(self, data: Training) -> Powers:
+        powers = self._powers(data, min(_AUTO_FUNCTIONS, data.survey.weight / 5 * (1 + 1e-9)))
+        self.check_size(powers.size, data)
+        return powers
+
+    def running_functions(self, data: Training) -> tuple[Powers, None]:
+        powers = self._powers(data, _AUTO_FUNCTIONS)
+        if powers.size > MAX_FUNCTIONS:
+            self.check_size(powers.size, data)
+        return powers, None
+
+    def details(self, moments: Moments, functions: Any, data: Training) -> dict[str, Detail]:
+        return {"degree": Detail(functions.degree)}
+
+    def _powers(self, data: Training, most: float) -> Powers:
         data.require_numeric_response(self._name, several=True)
-        most = min(_AUTO_FUNCTIONS, data.survey.weight / 5 * (1 + 1e-9))
         for degree in (3, 2, 1) if isinstance(self.degree, str) else (int(self.degree),):
             powers = Powers.standardised(data.survey, degree)
             if powers.size <= most:
                 break
-        self.check_size(powers.size, data)
         return powers
-
-    def details(self, moments: Moments, functions: Any, data: Training) -> dict[str, Detail]:
-        return {"degree": Detail(functions.degree)}

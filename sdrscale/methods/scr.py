@@ -40,7 +40,8 @@ class SCR(MomentMethod):
     Notes
     -----
     Exact for a y of up to 4,096 distinct values. Above that, y is rounded up to the next of 1,024
-    quantiles, which moves the eigenvalues by about 0.002. Reads X once, and keeps O(p²) numbers
+    quantiles, which moves the eigenvalues by
+    under 0.02 and the span by under 0.005. Reads X once, and keeps O(p²) numbers
     and p for each value. The divisor is n.
 
     References

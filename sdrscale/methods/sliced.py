@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,10 +12,12 @@ from sdrscale.arrays import Array
 from sdrscale.labels.columns import MAX_CLASSES
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import estimator
-from sdrscale.methods.estimate import Limit
+from sdrscale.methods.estimate import Estimate, Limit
+from sdrscale.methods.history import History
 from sdrscale.methods.invariance import Holds, Invariance
-from sdrscale.methods.moment import MomentMethod
 from sdrscale.methods.parameters import check_integer
+from sdrscale.methods.partial import estimate_within_groups
+from sdrscale.methods.streaming import OnePassMethod
 from sdrscale.methods.training import Training
 from sdrscale.numerics.histogram import Ranks
 from sdrscale.numerics.moments import Moments
@@ -23,10 +26,11 @@ from sdrscale.numerics.slicing import equal_weight_edges
 
 _FEW_VALUES = 20
 _MAX_MOMENT_BYTES = 2**32
+_FEWER_SLICES = "Lower n_slices, or join classes."
 
 
 @estimator
-class SlicedMethod(MomentMethod):
+class SlicedMethod(OnePassMethod):
     """A moment method on slices of equal weight. Equal values of y always share a slice.
 
     Parameters
@@ -61,18 +65,63 @@ class SlicedMethod(MomentMethod):
         del held[Invariance.UNITS_OF_Y]
         return held
 
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Find the directions. See `Reducer.fit` for X, y and sample_weight.
+
+        Parameters
+        ----------
+        groups : labels of shape (n,), optional
+            A categorical covariate. The fit is then partial (Chiaromonte, Cook and Li, 2002):
+            each group is sliced and centred on its own, the predictors are whitened by the
+            covariance pooled within groups, and the groups' matrices are averaged by weight.
+        """
+        return self._fit(X, y=y, sample_weight=sample_weight, groups=groups)
+
+    def estimate(self, data: Training) -> Estimate:
+        if data.rows.group_labels is None:
+            return super().estimate(data)
+        return estimate_within_groups(self, data)
+
     def response_functions(self, data: Training) -> Slices:
-        edges = [self.edges(data, data.ranks, column) for column in range(data.n_responses)]
-        slices = Slices(tuple(tuple(cuts.tolist()) for cuts in edges), self.second_order)
+        slices = self.slices(data, data.ranks)
         self.check_size(slices.size, data)
         return slices
 
-    def edges(self, data: Training, ranks_of: Any, column: int) -> Array:
+    def slices(self, data: Training, ranks_of: Callable[[int], Ranks]) -> Slices:
+        edges = [self.edges(data, ranks_of, column) for column in range(data.n_responses)]
+        return Slices(tuple(tuple(cuts.tolist()) for cuts in edges), self.second_order)
+
+    def running_functions(self, data: Training) -> tuple[Slices, Array | None]:
+        values = None
+        if self.slice_edges is not None:
+            edges = self.edges(data, data.ranks, 0)
+        else:
+            if data.n_responses == 1:
+                values = data.ranks().distinct(self._most_values(data.classes))
+            # Whole numbers may be class codes. Other values would soon outgrow the slices.
+            if values is None or (self.n_slices != "classes" and (values % 1).any()):
+                raise ValueError(self._why_not_running())
+            edges = values[:-1]
+        self._check_memory(len(edges) + 1, data.n_features, _FEWER_SLICES)
+        return Slices((tuple(edges.tolist()),), self.second_order), values
+
+    def check_merged(self, history: History) -> None:
+        values, functions = history.tally.values, history.tally.functions
+        if values is not None and len(values) > self._most_values(history.classes):
+            raise ValueError(self._why_not_running())
+        edges = None if self.slice_edges is None else (tuple(self._given_edges().tolist()),)
+        if edges != (getattr(functions, "edges", ()) if values is None else None):
+            raise ValueError("slice_edges has changed since the rows were summed. Fit them again.")
+        self._check_memory(functions.size, len(history.columns), _FEWER_SLICES)
+
+    def default_slices(self, n: float, data: Training) -> int:
+        return min(5, int(n / 10)) if self.second_order else min(10, int(n / 5))
+
+    def edges(self, data: Training, ranks_of: Callable[[int], Ranks], column: int) -> Array:
         if self.slice_edges is not None:
             if data.classes is not None or data.n_responses > 1:
                 raise ValueError("slice_edges needs one numeric response. Leave it out for this y.")
-            edges = np.asarray(self.slice_edges, dtype=float)
-            return edges[np.isfinite(edges)]
+            return self._given_edges()
         ranks: Ranks = ranks_of(column)
         if data.classes is not None or self.n_slices == "classes":
             if (values := ranks.distinct(MAX_CLASSES)) is None:
@@ -87,21 +136,17 @@ class SlicedMethod(MomentMethod):
             few = int(min(_FEW_VALUES, n / 3) ** (1 / data.n_responses))
             if (values := ranks.distinct(few)) is not None:
                 return values[:-1]
-            count = min(5, int(n / 10)) if self.second_order else min(10, int(n / 5))
+            count = self.default_slices(n, data)
         return equal_weight_edges(ranks, max(math.ceil(count ** (1 / data.n_responses) - 1e-9), 2))
 
     def check_size(self, size: int, data: Training) -> None:
-        remedy = "Lower n_slices, or join classes." if data.n_responses == 1 else "Use PIR."
+        remedy = _FEWER_SLICES if data.n_responses == 1 else "Use PIR."
         if self.slice_edges is None and 2 * size > max(data.survey.weight, 4):
             raise ValueError(
                 f"{self._name} would cut {data.n_rows} rows into {size} slices, fewer than 2 "
                 f"rows for each. {remedy}"
             )
-        if 8 * size * data.n_features ** (1 + self.second_order) > _MAX_MOMENT_BYTES:
-            raise ValueError(
-                f"{self._name} would need more than 4 GiB for the moments of {data.n_features} "
-                f"features in {size} slices. {remedy}"
-            )
+        self._check_memory(size, data.n_features, remedy)
 
     def limits(self, moments: Moments, functions: Any) -> list[Limit]:
         count = int(np.count_nonzero(moments.shares))
@@ -127,3 +172,27 @@ class SlicedMethod(MomentMethod):
     def points(self, moments: Moments, functions: Any) -> dict[str, Detail]:
         means = np.where(moments.shares[:, None] > 0, moments.means, np.nan)
         return {"slice_means": Detail(means, ("slice",))}
+
+    def _given_edges(self) -> Array:
+        edges = np.asarray(self.slice_edges, dtype=float)
+        return edges[np.isfinite(edges)]
+
+    def _check_memory(self, size: int, n_features: int, remedy: str) -> None:
+        if 8 * size * n_features ** (1 + self.second_order) > _MAX_MOMENT_BYTES:
+            raise ValueError(
+                f"{self._name} would need more than 4 GiB for the moments of {n_features} "
+                f"features in {size} slices. {remedy}"
+            )
+
+    def _most_values(self, classes: Array | None) -> int:
+        """The most distinct values of y that each get their own slice."""
+        if classes is not None or self.n_slices == "classes":
+            return MAX_CLASSES
+        return max(_FEW_VALUES, 0 if isinstance(self.n_slices, str) else self.n_slices)
+
+    def _why_not_running(self) -> str:
+        return (
+            f"{self._name} needs slice_edges or class labels to take rows in batches, because "
+            "slices of equal weight depend on all of y. Give slice_edges for one numeric response, "
+            f'or n_slices="classes" if y holds more than {_FEW_VALUES} class codes.'
+        )

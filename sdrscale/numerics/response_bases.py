@@ -52,6 +52,22 @@ class Powers:
                 np.multiply(values[places[factors[:-1]]], values[factors[-1]], out=values[place])
         return values.T
 
+    def in_terms_of(self, other: Powers) -> Array:
+        """The matrix that gives 1 and these functions from 1 and others of no lower degree."""
+        slopes = np.divide(other.scale, self.scale)
+        offsets = np.subtract(other.center, self.center) / self.scale
+        places = {factors: place for place, factors in enumerate([(), *other.monomials])}
+        change = np.eye(1 + self.size, 1 + other.size)
+        for row, (*earlier, last) in enumerate(self.monomials, start=1):
+            lower = change[places[tuple(earlier)]]
+            change[row] = offsets[last] * lower
+            for factors, place in places.items():
+                if lower[place]:
+                    change[row, places[tuple(sorted((*factors, last)))]] += (
+                        slopes[last] * lower[place]
+                    )
+        return change
+
     def __call__(self, block: Block) -> Terms:
         return Terms(self.values(block.y), second_order=self.second_order)
 

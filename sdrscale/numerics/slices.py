@@ -35,3 +35,23 @@ class Slices:
 
     def __call__(self, block: Block) -> Terms:
         return Terms(codes=self.codes(block), n_slices=self.size, second_order=self.second_order)
+
+
+@dataclass(frozen=True)
+class GroupedSlices:
+    """Each group has its own slices, and they are numbered group after group."""
+
+    groups: tuple[int, ...]  # the codes of the groups that hold rows, ascending
+    slices: tuple[Slices, ...]
+
+    @property
+    def bounds(self) -> Array:
+        """Group g has the slices from bounds[g] up to bounds[g + 1]."""
+        return np.cumsum([0, *(each.size for each in self.slices)])
+
+    def __call__(self, block: Block) -> Terms:
+        codes, bounds = np.zeros(block.n_rows, dtype=np.intp), self.bounds
+        for group, slices, first in zip(self.groups, self.slices, bounds, strict=False):
+            rows = np.flatnonzero(block.groups == group)
+            codes[rows] = first + slices.codes(Block(block.X[:0], block.y[rows]))
+        return Terms(None, codes, int(bounds[-1]), second_order=self.slices[0].second_order)

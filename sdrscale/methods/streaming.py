@@ -1,0 +1,167 @@
+"""`partial_fit` and `merge`, for the methods that read X once against fixed functions of y."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+from sdrscale.arrays import Array
+from sdrscale.engine import running
+from sdrscale.labels.cleaning import clean
+from sdrscale.labels.result import Result
+from sdrscale.methods.base import estimator
+from sdrscale.methods.estimate import Estimate, Limit, within_limits
+from sdrscale.methods.history import History
+from sdrscale.methods.moment import MomentMethod
+from sdrscale.methods.preparation import MAX_FEATURES, require_variation
+from sdrscale.methods.storable import is_fitted_name
+from sdrscale.methods.training import Training
+
+#: Larger sums would make up most of a saved fit, so `fit` drops them; `partial_fit` never does.
+_KEPT_BYTES = 2**24
+
+
+class _Waiting(NamedTuple):
+    history: History | None
+    reason: str
+    n_omitted: int = 0  # before the first complete row
+
+
+@estimator
+class OnePassMethod(MomentMethod):
+    """A moment method whose sums can be added to, batch after batch or fit to fit."""
+
+    def running_functions(self, data: Training) -> tuple[Any, Array | None]:
+        """What to sum a batch against, and the values of y if each has its own slice.
+
+        Whatever `response_functions` gives on all rows must be a combination of these.
+        """
+        return self.response_functions(data), None
+
+    def check_merged(self, history: History) -> None:
+        """Refuse sums that these parameters cannot use, whatever rows may follow."""
+        data = Training(history.rows_and_tally()[0])
+        if self.running_functions(data)[0].size != history.tally.functions.size:
+            raise ValueError("degree has changed since the rows were summed. Fit them again.")
+
+    def estimate(self, data: Training) -> Estimate:
+        functions = self.response_functions(data)
+        estimate = self.solve(data, functions)
+        if data.reduction is None and data.sums(functions)[0].second.nbytes <= _KEPT_BYTES:
+            with contextlib.suppress(ValueError):  # partial_fit says why, if it is ever called
+                running, values = self.running_functions(data)
+                if running == functions:
+                    return replace(estimate, state=History.of(data, running, values).to_state())
+        return estimate
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows to those seen so far, by `fit` too. The result is one fit on them all.
+
+        The arguments are those of `fit`, and X is read once. Labelled columns are taken by name.
+        While the rows are too few for a fit they accumulate, and using the estimator says what
+        they lack. A batch that is refused changes nothing.
+        """
+        with running(f"Fitting {self._name}"):
+            self._check_streaming()
+            earlier = self._history()
+            like = earlier.features if earlier else None
+            source = self._open(X, like, y=y, sample_weight=sample_weight)
+            self._check_width(source.features.size)
+            batch = Training(clean(source, self.nan_policy))
+            omitted = vars(self).get("_waiting", _Waiting(None, "")).n_omitted
+            if batch.n_rows:
+                history = History.of(batch, *self.running_functions(batch)).omitting(omitted)
+                return self._settle(earlier.merge(history) if earlier else history)
+            omitted += batch.survey.n_missing
+            if earlier:
+                return self._settle(earlier.omitting(omitted))
+            self._waiting = _Waiting(None, 'nan_policy="omit" dropped them all.', omitted)
+            return self
+
+    def merge(self, other: Self) -> Self:
+        """A new fit on the rows of both, with this one's parameters. Neither is changed."""
+        if type(other) is not type(self):
+            raise TypeError(
+                f"A {self._name} merges only with another {self._name}, but other is a "
+                f"{type(other).__name__}."
+            )
+        self._check_streaming()
+        own, theirs = self._history(), other._history()
+        if own is None or theirs is None:
+            raise NotFittedError("Both estimators must be fitted. Call fit or partial_fit first.")
+        with running(f"Merging {self._name}"):
+            return clone(self)._settle(own.merge(theirs))
+
+    def adopt(self, result: Result) -> Self:
+        vars(self).pop("_waiting", None)
+        return super().adopt(result)
+
+    def save(self, path: Any) -> None:
+        self._require_fit()
+        super().save(path)
+
+    save.__doc__ = MomentMethod.save.__doc__
+
+    if not TYPE_CHECKING:  # it would make every name valid to a type checker
+
+        def __getattr__(self, name: str) -> Any:
+            if is_fitted_name(name) and "_waiting" in vars(self):
+                self._require_fit()
+            return object.__getattribute__(self, name)
+
+    def _require_fit(self) -> Result:
+        if (waiting := vars(self).get("_waiting")) is not None:
+            raise NotFittedError(
+                f"This {self._name} is not ready: the rows so far give no fit. {waiting.reason} "
+                "partial_fit can add more rows."
+            )
+        return super()._require_fit()
+
+    def _check_streaming(self) -> None:
+        self.check_parameters()
+        if self.regularization == "auto":
+            raise ValueError(
+                'regularization="auto" needs all rows at once. Give a number to use partial_fit '
+                "or merge."
+            )
+
+    def _check_width(self, size: int) -> None:
+        within_limits(self.n_components, Limit(size, f"X, with n_features = {size},"))
+        if size > MAX_FEATURES:
+            raise ValueError(
+                f"X has {size:,} features, but partial_fit takes at most {MAX_FEATURES:,}. Use fit."
+            )
+
+    def _history(self) -> History | None:
+        if "_waiting" in vars(self):
+            return self._waiting.history
+        if "result_" not in vars(self):
+            return None
+        if not self.result_.state:
+            raise ValueError(
+                f"This {self._name} kept no sums that more rows can join. Sliced methods need "
+                "slice_edges or class labels for that, and a fit with groups, residuals, very "
+                "many features or very few rows keeps none. Call partial_fit from the first batch."
+            )
+        return History.from_state(self.result_.state, self.result_.features)
+
+    def _settle(self, history: History) -> Self:
+        """Become the fit on these rows, or wait with them if one fit would refuse them."""
+        self.check_merged(history)
+        rows, tally = history.rows_and_tally()
+        data = Training(rows, float(self.regularization or 0))
+        try:
+            require_variation(rows, bool(self.regularization))
+            functions = self.response_functions(data)
+            data.provide(functions, tally.against(functions).centred())
+            estimate = self.solve(data, functions)
+        except ValueError as refusal:
+            for name in list(filter(is_fitted_name, vars(self))):
+                delattr(self, name)
+            self._waiting = _Waiting(history, str(refusal))
+            return self
+        return self._conclude(replace(estimate, state=history.to_state()), data)
