@@ -19,6 +19,8 @@ T = TypeVar("T")
 #: The side of the grid of blocks in pair work, which bounds its number of tasks.
 MAX_GRID = 32
 _GRID_ROWS = 1024
+#: Dask spends about a millisecond on a task, as long as a pair of the smaller blocks takes.
+_LAZY_GRID_ROWS = 4096
 
 
 def merge(left: Any, right: Any) -> Any:
@@ -116,7 +118,8 @@ class Blocks:
         """The rows regrouped into at most MAX_GRID equal blocks and kept, for pair work."""
         sizes = self._extents()[0]
         ends = sizes.cumsum()
-        runs = split_rows(self.n_rows, max(_GRID_ROWS, -(-self.n_rows // MAX_GRID)))
+        rows = _LAZY_GRID_ROWS if self.items.lazy else _GRID_ROWS
+        runs = split_rows(self.n_rows, max(rows, -(-self.n_rows // MAX_GRID)))
         picks = [np.flatnonzero((ends > r.start) & (ends - sizes < r.stop)).tolist() for r in runs]
 
         def cut(parts: tuple[Block, ...], index: int) -> Block:
