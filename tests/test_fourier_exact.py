@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import sdrscale as sdr
+from sdrscale.engine import Block, Blocks
+from sdrscale.engine.blocks import MAX_GRID
 from sdrscale.kernels.exponentials import exponentiate, rotate
 from sdrscale.numerics import pair_sums
 from tests.oracle import fourier as oracle
@@ -89,7 +91,8 @@ def test_agrees_with_itdr(reference, dataset, space, density):
 
 
 @pytest.mark.parametrize("options", [{}, SLIDES], ids=["normal", "kde"])
-def test_same_on_threads_dask_and_a_cluster(options, request):
+def test_same_on_threads_dask_and_a_cluster(options, request, monkeypatch):
+    monkeypatch.setattr("sdrscale.engine.blocks._LAZY_GRID_ROWS", 300)
     X, y = two_index_data(n=2500)
     weight = np.random.default_rng(0).integers(0, 3, len(y))
     expected = exact(n_jobs=1, **options).fit(X, y, weight)
@@ -108,3 +111,12 @@ def test_no_n_by_n_array():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * len(y) ** 2 / 50
+
+
+@pytest.mark.parametrize("n_rows", [2**17, 2**23])
+def test_grid_bounds_the_tasks(n_rows):
+    rows = np.broadcast_to(0.0, (n_rows, 1))
+    blocks = Blocks.of(Block(rows, rows), n_jobs=1, max_rows=n_rows)
+    sizes = np.array(blocks.grid().pairs(lambda left, right: [(left.n_rows, right.n_rows)]))
+    assert len(sizes) == MAX_GRID * (MAX_GRID + 1) // 2
+    assert 2 * sizes.prod(axis=1).sum() == n_rows**2 + n_rows**2 // MAX_GRID

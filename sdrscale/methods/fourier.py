@@ -33,6 +33,7 @@ _MANY_ROWS = 2**17
 _MOST_PAIR_WORK = 8e13
 _MOST_TRANSFORM_VALUES = 2**25
 _FULL_VARIANCE_COLUMNS = 20
+_LEAST_FREQUENCIES = 32
 _TUNING_FREQUENCIES = 128
 _INFLUENCE_FREQUENCIES = 2048
 _MOST_INFLUENCE_COLUMNS = 50
@@ -73,7 +74,8 @@ class Fourier(Reducer):
         of y, centres exp(iτy), and above 20 columns multiplies s by 20 / p.
     n_frequencies : int, "auto" or None
         The draws of (ω, τ), at a cost linear in n. None is the exact sum over pairs. "auto"
-        is exact up to 2,048 rows, and above that draws 512, or 256 for over 131,072 rows.
+        is exact up to n = 2,048 and for "kde". Otherwise it draws 512, or 256 above n = 131,072,
+        and up to 1,024 for many columns.
     x_variance, y_variance : float or "auto"
         s and t. "auto" takes the value whose subspace varies least under the bootstrap.
     bandwidth : float, optional
@@ -98,7 +100,7 @@ class Fourier(Reducer):
 
     Notes
     -----
-    Reads X four times, or three with any other density. The exact sum and "kde" take time of
+    Reads X four times, or three with the exact sum or another density. The exact sum and "kde" take time of
     order n² and keep the rows in memory, but never an n x n array. The divisor is n.
 
     References
@@ -142,7 +144,7 @@ class Fourier(Reducer):
     def invariances(self) -> dict[Invariance, Holds]:
         held = super().invariances()
         nearly = []
-        if self.n_frequencies not in ("auto", None):
+        if self.n_frequencies is not None:
             nearly += [Invariance.LINEAR_MAPS_OF_X]
         if callable(self.density):
             held.pop(Invariance.LINEAR_MAPS_OF_X, None)
@@ -194,70 +196,64 @@ class Fourier(Reducer):
     def _settle(self, data: Training) -> _Settled:
         if self.target == "mean":
             data.require_numeric_response('Fourier(target="mean")', several=True)
-        count = self._count_frequencies(data)
-        self._check_pair_work(data, count)
+        self._check_pair_work(data)
         whitening, d = data.whitening, choose_n_components(self.n_components, data)
-        sample = self._sample(data)
-        discrete = Discrete.of(sample, whitening.kept)
+        discrete = Discrete.of(self._sample(data), whitening.kept)
         rotation = discrete_first(whitening, discrete.columns)
         frame = whitening._replace(matrix=whitening.matrix @ rotation)
         response = self._response(data, centred=self._matches or len(discrete.columns) > 0)
-        self._check_frequencies(count, d, whitening.rank, response)
+        count = self._count_frequencies(data, d, response)
         density = self._density(data.survey.weight, frame, discrete)
-        plan = Plan(frame, discrete, response, density, 0, 0, None)
         xs, ys = self._variances(response, whitening.rank)
-        tuning, best = {}, 0
-        if len(xs) * len(ys) > 1:
-            trial = plan._replace(frequencies=self._draw(_TUNING_FREQUENCIES, data))
-            table = instability(trial, sample, d, xs, ys, self.random_state)
-            best, tuning = int(table.round(10).argmin()), _tuning_details(table, xs, ys)
-        plan = plan._replace(
-            x_variance=xs[best // len(ys)],
-            y_variance=ys[best % len(ys)],
-            frequencies=self._draw(count, data) if count else None,
-        )
-        return _Settled(plan, rotation, _details(plan, data) | tuning)
+        frequencies = self._draw(count, data) if count else None
+        plan = Plan(frame, discrete, response, density, xs[0], ys[0], frequencies)
+        if len(xs) * len(ys) == 1:
+            return _Settled(plan, rotation, _details(plan, data))
+        trial = plan._replace(frequencies=self._draw(max(_TUNING_FREQUENCIES, frame.rank), data))
+        table = instability(trial, self._sample(data), d, xs, ys, self.random_state)
+        # With d = p every value is perfectly stable, and the middle ones are kept.
+        best = int(table.argmin()) if d < frame.rank else table.size // 2
+        plan = plan._replace(x_variance=xs[best // len(ys)], y_variance=ys[best % len(ys)])
+        return _Settled(plan, rotation, _details(plan, data) | _tuning_details(table, xs, ys))
 
     @property
     def _matches(self) -> bool:
-        return self.density == "score-matching"
+        return bool(self.density == "score-matching")
 
-    def _count_frequencies(self, data: Training) -> int:
+    def _count_frequencies(self, data: Training, d: int, response: Response) -> int:
         """Zero for the exact sum."""
-        if not isinstance(self.n_frequencies, str):
-            return self.n_frequencies or 0
-        # The kernel score has paid for all pairs already.
-        if data.n_rows <= _EXACT_ROWS or self.density == "kde":
-            return 0
-        # Every ψ lies in the subspace up to sampling error, so more rows need no more of them.
-        least = 256 if data.n_rows > _MANY_ROWS else 512
-        return int(np.clip(4 * data.n_features, least, 1024))
-
-    def _check_pair_work(self, data: Training, count: int) -> None:
-        most = int((_MOST_PAIR_WORK / (data.n_features + 10)) ** 0.5)
-        causes = {
-            'density="kde"': self.density == "kde",
-            "n_frequencies=None": self.n_frequencies is None,
-        }
-        if data.n_rows > most and any(causes.values()):
-            cause = " with ".join(name for name, holds in causes.items() if holds)
+        p, count = data.whitening.rank, self.n_frequencies or 0
+        most = _MOST_TRANSFORM_VALUES // (response.n_turns * (p + 1))
+        if isinstance(count, str):
+            # n is the sum of the weights, so that they act as repeated rows here too. The kernel
+            # score has paid for all pairs already.
+            n = data.survey.weight * (1 - 1e-9)
+            if n <= _EXACT_ROWS or self.density == "kde":
+                return 0
+            # Every ψ lies in the subspace up to sampling error, so more rows need no more of them.
+            wanted = int(np.clip(4 * p, 256 if n > _MANY_ROWS else 512, 1024))
+            count = max(min(wanted, most // 4), _LEAST_FREQUENCIES, d)
+        if count > most:
             raise ValueError(
-                f"{cause} sums over all pairs of rows, and {data.n_rows:,} rows are above the "
-                f"limit of {most:,} for {data.n_features} features. Use the defaults "
-                'density="score-matching" and n_frequencies="auto", whose time is linear in n.'
-            )
-
-    def _check_frequencies(self, count: int, d: int, p: int, response: Response) -> None:
-        turns = 1 if response.values is None else len(response.values)
-        if turns * count * (p + 1) > _MOST_TRANSFORM_VALUES:
-            raise ValueError(
-                f"n_frequencies={self.n_frequencies!r} would keep {turns * count:,} vectors of "
-                f"{p} features, one for each frequency and class, which takes over 512 MiB. "
-                f"Use at most {_MOST_TRANSFORM_VALUES // (turns * (p + 1))} frequencies."
+                f"n_frequencies={self.n_frequencies!r} would keep {response.n_turns * count:,} "
+                f"vectors of {p} features, one for each frequency and class, in over 512 MiB. "
+                f"Use at most {most} frequencies, or fewer classes."
             )
         if 0 < count < d:
             raise ValueError(
                 f"n_frequencies={count} is too few for {d} directions. Use a few hundred."
+            )
+        return count
+
+    def _check_pair_work(self, data: Training) -> None:
+        most = int((_MOST_PAIR_WORK / (data.n_features + 10)) ** 0.5)
+        causes = ['density="kde"'] * (self.density == "kde")
+        causes += ["n_frequencies=None"] * (self.n_frequencies is None)
+        if causes and data.n_rows > most:
+            raise ValueError(
+                f"{' with '.join(causes)} sums over all pairs of rows, and {data.n_rows:,} rows "
+                f"are above the limit of {most:,} for {data.n_features} features. Use the defaults "
+                'density="score-matching" and n_frequencies="auto", whose time is linear in n.'
             )
 
     def _response(self, data: Training, centred: bool) -> Response:

@@ -133,7 +133,7 @@ class FourierInfluence:
 
 
 def _weighed_waves(waves: WaveSum, psi: Array, rows: Block) -> Iterator[tuple[Array, Array, Array]]:
-    """Positions of rows, the parts (n, 2m) of their h(y) exp(iωᵀz), and the ψ / m that they meet."""
+    """Rows' positions, the parts (n, 2m) of their h(y) exp(iωᵀz), and the ψ / m they meet."""
     if waves.response.kind == "classes" and waves.centre is not None:
         psi = psi - np.tensordot(waves.centre, psi, 1)
     m, p = psi.shape[1:]

@@ -26,6 +26,13 @@ class Response(NamedTuple):
     fences: Array | None = None  # (2, q)
     values: Array | None = None  # the sorted codes of the classes
 
+    @property
+    def n_turns(self) -> int:
+        """How many functions of y meet each frequency."""
+        if self.values is not None:
+            return len(self.values)
+        return len(self.survey.mean) if self.kind == "mean" else 1
+
     def fenced(self, responses: Blocks, ranks: list[Ranks]) -> Response:
         """With y's outliers pulled in to fences, and standardised after that."""
         fences = np.column_stack([_fences(each, _FENCE[self.kind]) for each in ranks])

@@ -17,9 +17,10 @@ from sdrscale.engine import Block, Blocks
 from sdrscale.kernels.exponentials import rotate
 from sdrscale.numerics.fourier_response import Response
 
-_TILE_ROWS = 256
+_TILE_ROWS = 512
 _TILE_WAVES = 64
 _LEAST_TAUS = 16
+_MOST_TAUS = 1024
 
 
 class Frequencies(NamedTuple):
@@ -39,7 +40,7 @@ class Frequencies(NamedTuple):
         frames = np.linalg.qr(rng.normal(size=(-(-count // p), p, p)))[0]
         directions = frames.swapaxes(1, 2).reshape(-1, p)[:count] * rng.choice([-1, 1], (count, 1))
         omega = directions * np.sqrt(chdtri(p, strata(count)))[:, None]
-        n_taus = min(count, _LEAST_TAUS * max(count * min(q, 4) // 256, 1))
+        n_taus = min(count, _MOST_TAUS, _LEAST_TAUS * max(count * min(q, 4) // 256, 1))
         # (ω, τ) and (-ω, -τ) give the same term, so one coordinate needs only one sign.
         shares = [(1 + strata(n_taus)) / 2, *(strata(n_taus) for _ in range(q - 1))]
         return cls(omega, ndtri(np.column_stack(shares)))
@@ -62,7 +63,7 @@ class WaveSum(NamedTuple):
             return self._replace(centre=self.response.class_shares(responses))
 
         def sums(block: Block) -> tuple[Array, float]:
-            tiles = block.pieces(16 * _TILE_ROWS)
+            tiles = block.pieces(_TILE_ROWS)
             return sum(self._phases(t.y) @ t.weights for t in tiles), block.weights.sum()
 
         total, weight = responses.reduce(sums)
@@ -107,7 +108,7 @@ class WaveSum(NamedTuple):
     def _sums(self, block: Block) -> Array:
         """Σ w h(y) exp(iωᵀz) (1, g), of shape (functions in turn, 2, m, 1 + p)."""
         m, p = self.frequencies.omega.shape
-        sums = np.zeros((self._n_turns, 2, m, 1 + p))
+        sums = np.zeros((self.response.n_turns, 2, m, 1 + p))
         for turn, tile, factors in self.tiles(block):
             z = np.ascontiguousarray(tile.X[:, :p].T)
             terms = np.column_stack([tile.weights, tile.X[:, p:] * tile.weights[:, None]])
@@ -118,12 +119,6 @@ class WaveSum(NamedTuple):
                 product = np.dot(self.run(some, z, factors), terms)
                 sums[turn, :, some] += product.reshape(2, -1, 1 + p)
         return sums
-
-    @property
-    def _n_turns(self) -> int:
-        if self.response.values is not None:
-            return len(self.response.values)
-        return self.frequencies.tau.shape[1] if self.response.kind == "mean" else 1
 
     def tiles(self, block: Block) -> Iterator[tuple[int, Block, Array]]:
         """Which function's turn it is, rows on which it is not zero, and its values there."""

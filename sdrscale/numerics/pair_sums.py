@@ -10,8 +10,8 @@ import numpy as np
 from sdrscale.arrays import Array
 from sdrscale.kernels.exponentials import exponentiate
 
-#: A tile of this side takes 400 KB, and long enough that the Python around it hardly counts.
-_TILE_SIDE = 224
+#: A tile of this side fits a 512 KB cache, and takes long enough that its Python hardly counts.
+_TILE_SIDE = 256
 
 
 class Window(NamedTuple):

@@ -15,7 +15,7 @@ from sdrscale.numerics.score_bases import Additive, Basis, Monomials, Stein
 
 _MOST_COLUMNS = {3: 12, 2: 30}
 _ROWS_PER_TERM = 3
-_TILE_ROWS = 512
+_TILE_ROWS = 2048
 _TAPER_RADIUS = 3.0
 _LEAST_SHRINKAGE = 3e-3
 _SHRINKAGE_PER_TERM = 0.03

@@ -49,3 +49,14 @@ def fourier(X, y, target="central", s=0.1, t=1.0, bandwidth=None, trim=0.0):
         kept = density.argsort()[math.ceil(trim * len(z)) :]
     factor = response_factor(y, target, t)[np.ix_(kept, kept)]
     return solve(pair_matrix(z[kept], g[kept], factor, s), root)
+
+
+def matched_score(z, monomials):
+    """The g in the span of the monomials, each a tuple of columns, with E[b gᵀ] = -E[∇b]."""
+    values = np.array([z[:, list(columns)].prod(axis=1) for columns in monomials])
+    slopes = np.zeros((len(monomials), z.shape[1]))
+    for k, columns in enumerate(monomials):
+        for place, column in enumerate(columns):
+            others = [*columns[:place], *columns[place + 1 :]]
+            slopes[k, column] += z[:, others].prod(axis=1).mean()
+    return -values.T @ np.linalg.solve(values @ values.T / len(z), slopes)

@@ -2,6 +2,7 @@ import sdrscale as sdr
 
 ESTIMATORS = [
     sdr.Fourier(),
-    sdr.Fourier(target="mean", density="normal", n_frequencies=None),
-    sdr.Fourier(density="kde", n_frequencies=None, bandwidth=0.8, trim=0.1),
+    sdr.Fourier(n_frequencies=256),
+    sdr.Fourier(n_frequencies=None, target="mean"),
+    sdr.Fourier(n_frequencies=None, density="kde", bandwidth=0.8, trim=0.1),
 ]
