@@ -26,13 +26,58 @@ _DEFAULT_STARTS = 10
 _ROWS_PER_TERM, _MOST_AUTOMATIC_TERMS, _HIGHEST_DEGREE = 8, 90, 8
 #: What a coefficient must earn in n log(loss): between AIC's 2 and BIC's log n.
 _PRICE = 3
-_RANK_POWERS = 3
 _REWEIGHTINGS = 2
 
 
 @estimator
 class PolynomialIndex(Reducer):
-    """Least squares of y on polynomials of the indices."""
+    """The directions on which a polynomial fits y best.
+
+    It minimises Σ w_i (y_i - f(ηᵀx_i))² over the span of η and over polynomials f, from several
+    starts. It assumes nothing about the distribution of x. A link with a kink, a pole or many
+    waves needs a high degree, and there `MAVE` can be the more accurate.
+
+    Heavy tails are resisted in three ways. A row far from the bulk of X loses weight, the far
+    tails of y are drawn in, and large residuals get Huber's weights. So under skewed noise whose
+    spread varies, f is a robust centre of y and not exactly its mean.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default 2.
+    degree : int or "auto"
+        "auto" raises the degree from 2, up to 8, while the fit pays for its coefficients.
+    target : {"mean", "central"}
+        "central" fits the normal scores of y and the square of its centred rank, and so finds
+        directions that act on y's spread too. Class labels are always fitted by their indicators.
+    n_init : int or "auto"
+        The number of starts; "auto" is 10.
+    random_state : int
+        Seeds the starts, and the sample of rows on which they run.
+    max_iter : int
+        The most steps of the final descent.
+
+    Attributes
+    ----------
+    degree_ : int
+    eigenvalues_ : ndarray of shape (d,)
+        The mean squared slope of the fit along each component.
+    loss_, n_iter_, converged_, stop_reason_
+        Of the start that won. `to_dataset` has them for every start.
+
+    Notes
+    -----
+    Reads X twice for up to 20,000 rows. With more, it searches on a sample and then takes up to
+    six more passes. Memory is that of the sample.
+
+    Examples
+    --------
+    >>> import numpy as np, sdrscale as sdr
+    >>> X = np.random.default_rng(0).standard_t(3, size=(500, 4))
+    >>> fit = sdr.PolynomialIndex(n_components=2).fit(X, X[:, 0] * X[:, 1])
+    >>> (np.linalg.norm(fit.components_, axis=0) > 0.05).tolist()
+    [True, True, False, False]
+    """
 
     n_components: int | None = None
     degree: int | str = "auto"
@@ -53,6 +98,8 @@ class PolynomialIndex(Reducer):
         held = super().invariances()
         if Invariance.LINEAR_MAPS_OF_X in held:
             held[Invariance.LINEAR_MAPS_OF_X] = Holds.NEARLY
+        if self.target == "central":
+            held[Invariance.INCREASING_MAPS_OF_Y] = Holds.EXACTLY
         return held
 
     def estimate(self, data: Training) -> Estimate:
@@ -84,8 +131,8 @@ class PolynomialIndex(Reducer):
         def learn() -> Resistance:
             rows = sample._replace(X=data.whitening.apply(sample.X))
             n_classes = 0 if data.classes is None else len(data.classes)
-            powers = _RANK_POWERS if self.target == "central" else 0
-            targets = Targets.of(rows, n_classes, values=True, n_powers=powers)
+            central = self.target == "central"
+            targets = Targets.of(rows, n_classes, values=not central, spread=central)
             return Resistance.of(rows, data.whitening, targets)
 
         return data.remember(("resistance", self.target, self.random_state), learn)
@@ -101,26 +148,18 @@ class PolynomialIndex(Reducer):
         """Quadratics from many starts; then cubics from the best, with its last index varied."""
         rng = np.random.default_rng(self.random_state)
         count = _DEFAULT_STARTS if isinstance(self.n_init, str) else self.n_init
-        r, steps = len(rows.z), min(self.max_iter, 15)
-        moments, low = rows.moment_starts(d), min(degrees[0], 2)
-        starts = np.concatenate([moments, rng.standard_normal((count // 3, r, d))])[:count]
-        first = descend(rows.objective(d, low), starts, 3 * shared.ROUGH, steps, 0)
-        fitted = rows.principal_axes(first.bases[first.loss.argmin()], low)[1]
-        groups = {
-            "quadratic": fitted[None],
-            "moments": moments[: min(count - 1, 1)],
-            "quadratic, varied": vary_last(fitted, max(count - 2, 0), rng),
-        }
-        degree = min(degrees[-1], 3)
-        starts = np.concatenate(list(groups.values()))
-        search = descend(rows.objective(d, degree), starts, shared.ROUGH, steps, 0)
-        return search, [kind for kind, group in groups.items() for _ in group], degree
+        moments, random = rows.moment_starts(d), rng.standard_normal((count // 3, len(rows.z), d))
+        _, quadratic = rows.search(np.concatenate([moments, random])[:count], min(degrees[0], 2))
+        varied, degree = vary_last(quadratic, max(count - 1, 1), rng), min(degrees[-1], 3)
+        search, _ = rows.search(np.concatenate([varied, moments[:1]])[:count], degree)
+        kinds = ["quadratic", *["quadratic, varied"] * (len(varied) - 1), "linear"]
+        return search, kinds[:count], degree
 
     def _select_degree(
         self, rows: ForwardRows, basis: Array, degree: int, degrees: range
     ) -> tuple[Array, int]:
         """Raise the degree until two in a row have not paid for their coefficients."""
-        d, n, n_targets = basis.shape[1], rows.weight.sum(), len(rows.targets)
+        d, n = basis.shape[1], rows.weight.sum()
         best, chosen = np.inf, (basis, degree)
         for trial in degrees:
             if trial > max(chosen[1] + 2 if best < np.inf else trial, degree):
@@ -150,5 +189,4 @@ class PolynomialIndex(Reducer):
 
         scale = rows.total * data.survey.weight / rows.weight.sum()
         objective = objective_over_passes(reduce, rows.fit(basis, degree), scale)
-        steps = min(self.max_iter, shared.MAX_FULL_PASSES - 1)
-        return descend(objective, basis[None], shared.full_pass_tolerance(data), steps)
+        return shared.polish(objective, basis, data, self.max_iter)

@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from sdrscale.arrays import Array
 from sdrscale.engine import Block, Blocks
 from sdrscale.labels.result import Detail
 from sdrscale.methods.training import Training
-from sdrscale.numerics.grassmann import OUT_OF_STEPS, Descent
+from sdrscale.numerics.grassmann import OUT_OF_STEPS, Descent, Objective, descend
 from sdrscale.numerics.monomials import count_monomials
 
 #: Radians: enough to tell local minima apart, and to make the answer repeatable.
-ROUGH, FINE = 1e-2, 1e-8
+ROUGH, FINE = 1e-2, 1e-7
 #: The steps of a start while there are many.
 SEARCH_STEPS = 40
 #: The evaluations on all rows, when they are more than a sample.
@@ -50,9 +51,13 @@ def is_sampled(data: Training) -> bool:
     return data.n_rows > _SAMPLE_ROWS
 
 
-def full_pass_tolerance(data: Training) -> float:
-    """A step this short is taken on trust: what it leaves is far below the sampling error."""
-    return 1 / np.sqrt(data.n_rows)
+def polish(objective: Objective, basis: Array, data: Training, max_iter: int) -> Descent:
+    """A few steps at one pass each, from the minimum on a sample.
+
+    A step as short as the sampling error is the last, since it leaves a small part of its length.
+    """
+    tolerance = np.sqrt(basis.size / data.n_rows)
+    return descend(objective, basis[None], tolerance, min(max_iter, MAX_FULL_PASSES - 1))
 
 
 def most_terms(data: Training) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from sdrscale.arrays import Array
 from sdrscale.engine import Block
@@ -19,13 +20,16 @@ _LEAST_UNEXPLAINED = 1e-10
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """L functions of y, centred and whitened on the rows that they were learnt from."""
+    """L functions of y, centred and whitened on the rows that they were learnt from.
+
+    Those for the location of y come first, and the whitening leaves their span alone.
+    """
 
     #: For each response, its distinct values and their mid-ranks in (-1, 1).
     ranks: tuple[tuple[Array, Array], ...] = ()
-    n_powers: int = 0
-    #: (2, q): the range of the bulk of each response, if y itself is a target.
+    #: (2, q): the range of the bulk of each response, if y itself stands for its location.
     bulk: Array | None = None
+    spread: bool = False
     #: (classes, L): the targets of each class.
     by_class: Array | None = None
     mean: Array | float = 0.0
@@ -33,27 +37,32 @@ class Targets:
 
     @classmethod
     def of(
-        cls, rows: Block, n_classes: int = 0, values: bool = False, n_powers: int = 2
+        cls, rows: Block, n_classes: int = 0, values: bool = False, spread: bool = True
     ) -> Targets:
-        """Class indicators, or else n_powers of the rank of y and, with `values`, y itself."""
+        """Class indicators; or else the normal scores of y, and the square of its centred rank.
+
+        With `values`, y itself, its far tails drawn in, replaces its normal scores. rows.X, which
+        should be white, is read only when there are many classes.
+        """
         if n_classes:
             raw = cls(by_class=_class_targets(rows, n_classes))
         else:
             ranks = tuple(_mid_ranks(column, rows.weights) for column in rows.y.T)
-            bulk = np.array([_bulk(*table) for table in ranks]).T if values else None
-            raw = cls(ranks, n_powers, bulk)
+            raw = cls(ranks, np.array([_bulk(*t) for t in ranks]).T if values else None, spread)
         whitening = whiten(*mean_and_covariance(raw(rows.y), rows.weights))
         return replace(raw, mean=whitening.mean, matrix=whitening.matrix)
 
     def __call__(self, y: Array) -> Array:
         """(n, L) from y (n, q)."""
-        columns = [] if self.bulk is None else [_tamed(y, *self.bulk)]
-        if self.by_class is not None:
-            columns.append(self.by_class[y[:, 0].astype(np.intp)])
-        for column, table in zip(y.T, self.ranks if self.n_powers else (), strict=False):
-            columns.append(expand(np.interp(column, *table)[None], self.n_powers)[1:].T)
-        raw = np.hstack(columns)
+        raw = self._numeric(y) if self.by_class is None else self.by_class[y[:, 0].astype(np.intp)]
         return raw if self.matrix is None else (raw - self.mean) @ self.matrix
+
+    def _numeric(self, y: Array) -> Array:
+        if self.bulk is not None and not self.spread:
+            return _tamed(y, *self.bulk)
+        ranks = np.column_stack([np.interp(v, *t) for v, t in zip(y.T, self.ranks, strict=True)])
+        location = ndtri((ranks + 1) / 2) if self.bulk is None else _tamed(y, *self.bulk)
+        return np.hstack([location, ranks**2]) if self.spread else location
 
 
 def explanation(
@@ -70,7 +79,7 @@ def explanation(
     z : (n, r) array
         Roughly centred and whitened.
     targets : (n, L) array
-        Such as `Targets.of(rows)(rows.y)`: the rank of y and its square, or class indicators.
+        Such as `Targets.of(rows)(rows.y)`: functions of the ranks of y, or class indicators.
     weight : (n,) array
     bases : (S, r, d) array
     degree : int

@@ -8,11 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from sdrscale.arrays import Array
-from sdrscale.numerics.grassmann import Objective, Quadratic
+from sdrscale.numerics.grassmann import Descent, Objective, Quadratic, descend
 from sdrscale.numerics.monomials import count_monomials, derivative_table, expand, invert_gram
 from sdrscale.numerics.spectra import descending_eigh
 
 _BATCH_VALUES = 2**18
+#: A start needs only to show which basin it is in.
+_SEARCH_TOLERANCE, _SEARCH_STEPS = 0.03, 12
 
 
 class ForwardSums(NamedTuple):
@@ -111,6 +113,12 @@ class ForwardRows:
         values, axes = descending_eigh(slopes @ slopes.T / self.weight.sum())
         return values, basis @ axes
 
+    def search(self, starts: Array, degree: int) -> tuple[Descent, Array]:
+        """A rough descent from starts (S, r, d), and the principal axes of the lowest."""
+        objective = self.objective(starts.shape[2], degree)
+        found = descend(objective, starts, _SEARCH_TOLERANCE, _SEARCH_STEPS, n_protected=0)
+        return found, self.principal_axes(found.bases[found.loss.argmin()], degree)[1]
+
     def moment_starts(self, d: int) -> Array:
         """(S, r, d): spans that mix the linear fits with the principal Hessian directions."""
         z, weighted = self.z, self.targets * self.weight / self.weight.sum()
@@ -147,7 +155,7 @@ def objective_over_passes(
 
 
 def vary_last(basis: Array, count: int, rng: np.random.Generator) -> Array:
-    """(count, r, d): starts that keep all but the last direction, which is drawn at random."""
+    """(count, r, d): the basis, then copies whose last direction is drawn at random."""
     starts = np.repeat(basis[None], count, axis=0)
-    starts[:, :, -1] = rng.standard_normal(starts.shape[:2])
+    starts[1:, :, -1] = rng.standard_normal(starts[1:].shape[:2])
     return starts

@@ -77,10 +77,10 @@ class Resistance:
 
 
 def _nearness(v: Array) -> Array:
-    """1 out to a radius that few normal rows pass, and then falling as its fourth power."""
+    """1 out to a radius that few normal rows pass, and then falling as its square."""
     r = v.shape[1]
     reach = r + 3 * np.sqrt(2 * r) + 3
-    return (reach / np.maximum(np.einsum("ij,ij->i", v, v), reach)) ** 2
+    return reach / np.maximum(np.einsum("ij,ij->i", v, v), reach)
 
 
 def _inverse_root(covariance: Array) -> Array:

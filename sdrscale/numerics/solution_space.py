@@ -25,7 +25,8 @@ from sdrscale.numerics.monomials import (
 )
 from sdrscale.numerics.power_sums import PowerSums
 
-_BATCH_VALUES = 2**19
+_BATCH_VALUES = 2**17
+_SHORT_STEP = 2**-17
 #: Added to the residual's variances before it is whitened, since a column may be fitted exactly.
 _RESIDUAL_RIDGE = 1e-8
 
@@ -72,6 +73,8 @@ class SolutionSpaceLoss:
         symmetric matrices, and follow linear maps of the variable.
     metric : (r, r) array, or None for the studentized loss
         x = z @ metric are the standardised predictors.
+    rough : bool
+        Takes the contrasts on one side only, for half the cost and five digits of the Jacobian.
     """
 
     read: Callable[[Array, int, bool], PowerSums]
@@ -80,6 +83,7 @@ class SolutionSpaceLoss:
     metric: Array | None
     d: int
     degree: int
+    rough: bool = False
 
     @cached_property
     def observed(self) -> Array:
@@ -88,14 +92,18 @@ class SolutionSpaceLoss:
         return self.contrasts(moments)
 
     @property
+    def scale(self) -> float:
+        """The loss at d = 0."""
+        return float((self.observed**2).sum())
+
+    @property
     def objective(self) -> Objective:
         """What `descend` takes."""
         r, m = len(self.moments.covariance), count_monomials(self.d, self.degree)
         width = m + r * (self.metric is None)
         matrices = 1 + len(self.moments.second) + len(self.observed) * self._second_order
         values = self.d * r * (matrices * width**2 + (len(self.moments.first) + r) * width)
-        scale = float((self.observed**2).sum())
-        return Objective(self.quadratic, scale, max(_BATCH_VALUES // max(values, 1), 1))
+        return Objective(self.quadratic, self.scale, max(_BATCH_VALUES // max(values, 1), 1))
 
     def residuals(self, frames: Array) -> Moving:
         """The residual contrasts (S, J, r, 1 or r) and their Jacobian (S, q, J, r, 1 or r).
@@ -209,8 +217,11 @@ class SolutionSpaceLoss:
 
     def _moving_contrasts(self, moments: MovingMoments) -> Moving:
         """A central difference is exact for a quadratic, and so gives the derivative."""
-        found = self.contrasts(self._as_moments(*map(_either_side, moments)))
-        q = found.shape[1] // 2
+        steps = (_SHORT_STEP,) if self.rough else (0.5, -0.5)
+        found = self.contrasts(self._as_moments(*(_stepped(field, steps) for field in moments)))
+        q = moments.first.change.shape[1]
+        if self.rough:
+            return Moving(found[:, 0], (found[:, 1:] - found[:, :1]) / _SHORT_STEP)
         return Moving(found[:, 0], found[:, 1 : 1 + q] - found[:, 1 + q :])
 
     def _as_moments(self, first: Array, second: Array) -> Moments:
@@ -218,10 +229,10 @@ class SolutionSpaceLoss:
         return self.moments._replace(first=first, second=second, covariance=covariance)
 
 
-def _either_side(moving: Moving) -> Array:
-    """(S, 1 + 2q, ...): the value, then the value plus, and then minus, half of each change."""
-    value, half = moving.value[:, None], moving.change / 2
-    return np.concatenate([value, value + half, value - half], axis=1)
+def _stepped(moving: Moving, steps: tuple[float, ...]) -> Array:
+    """(S, 1 + steps * q, ...): the value, then the value plus each step times each change."""
+    value = moving.value[:, None]
+    return np.concatenate([value, *(value + step * moving.change for step in steps)], axis=1)
 
 
 def _regress(second: Moving, cross: Moving) -> Moving:
