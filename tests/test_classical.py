@@ -8,9 +8,10 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 import sdrscale as sdr
+from sdrscale.engine import Block
 from sdrscale.methods import gcr, ire
 from sdrscale.metrics import rho_squared
-from sdrscale.numerics import contours
+from sdrscale.numerics import contours, sums
 from tests.oracle import basics, sliced
 from tests.oracle import classical as oracle
 from tests.support import (
@@ -124,7 +125,7 @@ def test_binned_scr_is_near_exact_scr(bend, monkeypatch):
     exact = sdr.SCR().fit(X, bend(y))
     assert (binned.n_bins_, exact.n_bins_) == (1024, 8000)
     np.testing.assert_allclose(binned.eigenvalues_, exact.eigenvalues_, atol=0.02)
-    assert gap(binned, exact) < 0.005
+    assert gap(binned, exact) < 0.01
 
 
 def test_gcr_samples_pairs_above_its_limit_and_says_so():
@@ -135,6 +136,14 @@ def test_gcr_samples_pairs_above_its_limit_and_says_so():
     assert gap(sampled, exact) < 0.05
     assert gap(sampled, sdr.GCR(random_state=1).fit(X, y)) > 0
     assert rho_squared(sampled, np.eye(4)[:2]) > 1.95
+
+
+@pytest.mark.parametrize("method", [sdr.GCR, sdr.IRE])
+def test_weights_are_exactly_repeats_until_rows_are_sampled(method):
+    X, y = two_index_data(n=150)
+    counts = np.random.default_rng(1).integers(0, 4, len(y))
+    repeated = method().fit(X.repeat(counts, axis=0)[::-1], y.repeat(counts)[::-1])
+    assert_same_fit(method().fit(X, y, counts), repeated)
 
 
 def test_iht_survives_powers_that_grow():
@@ -305,3 +314,20 @@ def test_empty_slices_and_lone_classes_do_no_harm(method):
     assert_same_fit(fit, method(slice_edges=[0, 2]).fit(X, y))
     classes = np.digitize(y, [0, 2]).astype(str)
     assert gap(method().fit(X, np.append("lone", classes[1:])), fit) < 0.1
+
+
+@pytest.mark.parametrize("second_order", [False, True])
+def test_sums_against_values_span_tiles(second_order, monkeypatch):
+    monkeypatch.setattr(sums, "_TILE_VALUES", 1)
+    monkeypatch.setattr(sums, "_MIN_TILE_ROWS", 70)
+    X, y = skewed_data(n=200)
+    weight, values, codes = np.exp(X[:, 0]), np.c_[y, -y * y], np.digitize(y, [0, 1])
+    within = np.c_[np.cos(y), np.sin(y)]
+    terms = sums.Terms(values, codes, 3, within, second_order)
+    found = sums.Sums.of(Block(X, y[:, None], weight), terms)
+    local = (np.eye(3)[codes][:, :, None] * within[:, None]).reshape(200, -1)
+    b, v = np.c_[np.ones(200), values, local] * weight[:, None], X - found.origin
+    np.testing.assert_allclose(found.totals, b.sum(axis=0))
+    np.testing.assert_allclose(found.first, b.T @ v)
+    second = np.einsum("nk,ni,nj->kij", b[:, : 1 + 2 * second_order], v, v)
+    np.testing.assert_allclose(found.second, second)

@@ -14,16 +14,15 @@ from sdrscale.metrics import rho_squared
 
 SAMPLES = 200
 METHODS = ["SIR", "PIR", "KIR", "SAVE", "DR"]
-#: Table 5.3 narrows its slices and window as n grows.
-TABLE_5_3 = {200: (20, 0.3), 300: (25, 0.2), 400: (30, 0.1), 500: (35, 0.1)}
+#: KIR's bandwidth in Table 5.3, for each n.
+TABLE_5_3 = {200: 0.3, 300: 0.2, 400: 0.1, 500: 0.1}
 
 
 def as_published(method: str, table: str, n: int) -> Any:
-    n_slices, bandwidth = TABLE_5_3[n] if table == "5.3" else (10, 0.4)
     settings: dict[str, dict[str, Any]] = {
-        "SIR": {"n_slices": n_slices},
+        "SIR": {"n_slices": 10},
         "PIR": {"degree": 2},
-        "KIR": {"bandwidth": bandwidth},
+        "KIR": {"bandwidth": TABLE_5_3[n] if table == "5.3" else 0.4},
         "SAVE": {"n_slices": 5},
         "DR": {"n_slices": 5},
     }

@@ -6,6 +6,7 @@ from scipy.special import chdtri
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
 from sdrscale.methods.estimate import Estimate, choose_n_components
+from sdrscale.methods.invariance import Holds, Invariance
 from sdrscale.methods.parameters import check_integer, check_number
 from sdrscale.methods.training import Training
 from sdrscale.numerics import tubes
@@ -77,6 +78,10 @@ class GCR(Reducer):
         check_number("radius", self.radius, "auto", below=1e100)
         check_integer("random_state", self.random_state, 0)
 
+    def invariances(self) -> dict[Invariance, Holds]:
+        sampled = (Invariance.ROW_ORDER, Invariance.WEIGHTS_AS_REPEATS)
+        return super().invariances() | dict.fromkeys(sampled, Holds.NEARLY)
+
     def estimate(self, data: Training) -> Estimate:
         data.require_numeric_response(self._name)
         response, d = Powers.standardised(data.survey), choose_n_components(self.n_components, data)
@@ -96,7 +101,7 @@ class GCR(Reducer):
         pairs, weights = pairs[lines], weights[lines]
         variances = tubes.variances_in_tubes(rows, pairs, radius, self.n_jobs)
         kept = tubes.least_share(variances, weights, self.fraction)
-        if kept.all() and len(kept) * (1 - self.fraction) >= 1:
+        if kept.all() and data.whitening.rank > 1:
             raise ValueError(
                 f"radius={self.radius!r} with fraction={self.fraction!r} keeps every pair of rows, "
                 "since their tubes tie in the variance of y. Lower either."

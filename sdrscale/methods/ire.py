@@ -98,7 +98,8 @@ class IRE(Reducer):
         check_integer("random_state", self.random_state, 0)
 
     def invariances(self) -> dict[Invariance, Holds]:
-        return self._slicer().invariances()
+        sampled = (Invariance.ROW_ORDER, Invariance.WEIGHTS_AS_REPEATS)
+        return self._slicer().invariances() | dict.fromkeys(sampled, Holds.NEARLY)
 
     def estimate(self, data: Training) -> Estimate:
         slicer = self._slicer()

@@ -39,7 +39,7 @@ def estimate_within_groups(method: SlicedMethod, data: Training) -> Estimate:
         share * method.candidate_matrix(_within(moments, part, mean).mapped(pooled), slices)
         for share, part, mean, slices in zip(shares, parts, means, functions.slices, strict=True)
     )
-    eigenvalues, eigenvectors = descending_eigh(matrix)
+    eigenvalues, eigenvectors = descending_eigh(np.asarray(matrix))
     details = {
         "groups": Detail(labels, ("group",)),
         "group_counts": Detail(shares * data.survey.weight, ("group",)),

@@ -41,7 +41,7 @@ class SCR(MomentMethod):
     -----
     Exact for a y of up to 4,096 distinct values. Above that, y is rounded up to the next of 1,024
     quantiles, which moves the eigenvalues by
-    under 0.02 and the span by under 0.005. Reads X once, and keeps O(p²) numbers
+    under 0.02 and the span by under 0.01. Reads X once, and keeps O(p²) numbers
     and p for each value. The divisor is n.
 
     References

@@ -97,7 +97,8 @@ class OnePassMethod(MomentMethod):
             return clone(self)._settle(own.merge(theirs))
 
     def adopt(self, result: Result) -> Self:
-        vars(self).pop("_waiting", None)
+        if "_waiting" in vars(self):
+            del self._waiting
         return super().adopt(result)
 
     def save(self, path: Any) -> None:
@@ -156,7 +157,7 @@ class OnePassMethod(MomentMethod):
         data = Training(rows, float(self.regularization or 0))
         try:
             require_variation(rows, bool(self.regularization))
-            functions = self.response_functions(data)
+            functions: Any = self.response_functions(data)
             data.provide(functions, tally.against(functions).centred())
             estimate = self.solve(data, functions)
         except ValueError as refusal:

@@ -103,6 +103,8 @@ def _sum_block(block: Block, terms: Terms) -> Sums:
     second = np.zeros((1 + n_second, p, p))
     tile_rows = max(_TILE_VALUES // max(p, 1), _MIN_TILE_ROWS)
     buffer = np.empty((min(n, tile_rows), p))
+    one_slice = np.zeros(len(buffer), dtype=np.intp)
+    lows = values.min(axis=0, initial=0) if values is not None and n_second else np.empty(0)
     for start in range(0, n, tile_rows):
         rows = slice(start, start + tile_rows)
         centred, cursor = buffer[: len(codes[rows])], _IN_ROW_ORDER
@@ -116,16 +118,23 @@ def _sum_block(block: Block, terms: Terms) -> Sums:
                 bucket = centred[cursor[code] - counts[code] : cursor[code]]
                 second[1 + code] += bucket.T @ bucket
             continue
-        plain = centred.T @ centred
-        second[0] += plain
+        second[0] += centred.T @ centred
         if within is not None:
             add_within_slices(centred, codes[rows], _rooted(within, block, rows), within_first)
-        if values is not None:
+        if values is not None and not n_second:
             value_first += _rooted(values, block, rows).T @ centred
+        elif values is not None:
+            # Raised to be positive, the values have roots, which halves the work for BLAS.
+            raised = values[rows] - lows
             for term in range(n_second):
-                second[1 + term] += _signed_products(
-                    centred, values[rows, term], plain, term + 1 == n_second
+                factors, total = read_only(tile_weight * raised[:, term]), value_first[term:]
+                center_by_slice(
+                    tile, origin, factors, one_slice[: len(tile)], cursor, centred, total
                 )
+                second[1 + term] += centred.T @ centred
+    if values is not None and n_second:
+        value_first += lows[:, None] * slice_first.sum(axis=0)
+        second[1:] += lows[:, None, None] * second[0]
     if by_slice:
         second[0] = second[1:].sum(axis=0)
 
@@ -143,15 +152,6 @@ def _sum_block(block: Block, terms: Terms) -> Sums:
         totals.append(np.bincount(codes, block.weight, n_slices))
         first.append(slice_first)
     return Sums(origin, np.concatenate(totals), np.concatenate(first), second, gram)
-
-
-def _signed_products(centred: Array, factors: Array, plain: Array, in_place: bool) -> Array:
-    """Σ factor v vᵀ. Raised to be positive, factors have roots, and BLAS has half the work."""
-    least = min(factors.min(), 0)
-    scaled = np.multiply(
-        centred, np.sqrt(factors - least)[:, None], out=centred if in_place else None
-    )
-    return scaled.T @ scaled + least * plain
 
 
 def _rooted(values: Array, block: Block, rows: slice) -> Array:
