@@ -14,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 from sdrscale.arrays import Array
 from sdrscale.engine import running
 from sdrscale.labels import kinds
-from sdrscale.labels.cleaning import clean
+from sdrscale.labels.cleaning import Rows, clean
 from sdrscale.labels.features import Features
 from sdrscale.labels.outputs import Output, map_rows
 from sdrscale.labels.projection import Projection
@@ -126,7 +126,11 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
         size = source.features.size
         limit = Limit(size, f"X, with n_features = {size},")
         within_limits(getattr(self, "n_components", None), limit)
-        return prepare(clean(source, self.nan_policy), self.regularization)
+        return self.prepare(clean(source, self.nan_policy))
+
+    def prepare(self, rows: Rows) -> Training:
+        """Refuse rows that cannot be fitted, and settle how the rest are whitened."""
+        return prepare(rows, self.regularization)
 
     def transform(self, X: Any) -> Any:
         """The (n, d) scores, in the same kind of container as X, and lazy if X is.
