@@ -21,7 +21,6 @@ from tests.support import CountingSource, two_index_data
 
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": "Its data have more columns than rows.",
-    "check_classifiers_one_label_sample_weights": "It is refused for having too few rows first.",
 }
 
 
@@ -57,6 +56,23 @@ def test_regressor_comes_near_the_noise_on_new_rows():
     (X, y), (new_X, new_y) = two_index_data(1500), two_index_data(2000, seed=1)
     model = sdr.SDRRegressor(sdr.MAVE()).fit(X, y)
     assert np.median(np.abs(model.predict(new_X) - new_y)) < 1.15 * 0.2 * 0.6745
+
+
+def test_default_reducer_chooses_the_directions():
+    X, y = two_index_data(800)
+    model = sdr.SDRRegressor().fit(X[:600], y[:600])
+    assert isinstance(model.reducer_, sdr.AutoSDR)
+    assert model.score(X[600:], y[600:]) > 0.95
+    X, labels = three_classes(800)
+    assert sdr.SDRClassifier().fit(X[:600], labels[:600]).score(X[600:], labels[600:]) > 0.85
+
+
+def test_wide_data_are_predicted_through_a_ridge():
+    rng = np.random.default_rng(0)
+    factor = rng.normal(size=200)
+    X = np.outer(factor, rng.normal(size=300)) + rng.normal(size=(200, 300))
+    model = sdr.SDRClassifier(sdr.SIR(regularization=1.0)).fit(X[:100], 1 * (factor[:100] > 0))
+    assert model.score(X[100:], 1 * (factor[100:] > 0)) > 0.85
 
 
 def test_bandwidth_follows_the_roughness_of_the_link():

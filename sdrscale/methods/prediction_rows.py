@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from sklearn.base import is_regressor
@@ -24,7 +24,8 @@ _MOST_FOREIGN_VALUES = 2**24
 _LEAST_FOREIGN_ROWS = 2**10
 
 
-class ForeignScores(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class ForeignScores:
     """A fitted transformer as a function from (n, p) floats to scores, like a `Projection`."""
 
     transformer: Any

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -16,7 +16,8 @@ _DEGREE = 4
 _TAIL = 2.0
 
 
-class Standardised(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Standardised:
     """y with zero mean and unit variance, in any units that float64 can hold."""
 
     mean: Array
@@ -33,7 +34,8 @@ class Standardised(NamedTuple):
         return (y - self.mean) / self.scale
 
 
-class Indicators(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Indicators:
     """One for each class, scaled so that small classes count as they do in SIR."""
 
     codes: Array
@@ -48,7 +50,8 @@ class Indicators(NamedTuple):
         return ((y == self.codes) - self.shares) / np.sqrt(self.shares)
 
 
-class RankCurves(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class RankCurves:
     """Orthonormal polynomials in the normal score of each response, and products of the scores.
 
     They are step functions on the quantiles of a sample, so no increasing map of y changes them.

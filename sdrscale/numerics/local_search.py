@@ -39,8 +39,10 @@ _LEAST_SHARE = 0.05
 
 def best_start(table: Table, d: int, rule: Rule = MAVE_RULE, others: Sequence[Array] = ()) -> Array:
     """Of the built-in starts and `others`, each nudged, the basis that predicts y best."""
-    found = [nudge(table, basis, rule) for basis in (*starting_bases(table, d), *others)]
-    if all(_distance(found[0], basis) < _SAME_SPAN for basis in found[1:]):
+    found = [*starting_bases(table, d), *others]
+    for stage in _ROUGH_STAGES:
+        found = _distinct([_descend_roughly(table, basis, rule, *stage) for basis in found])
+    if len(found) == 1:
         return found[0]
     bandwidth = reference_bandwidth(table.size, d)
     return min(found, key=lambda basis: validate(table.along(basis), bandwidth).loss)
@@ -48,12 +50,8 @@ def best_start(table: Table, d: int, rule: Rule = MAVE_RULE, others: Sequence[Ar
 
 def nudge(table: Table, basis: Array, rule: Rule = MAVE_RULE) -> Array:
     """An orthonormal basis after at most nine steps in wide windows with few anchors."""
-    basis, d = orthonormal(basis), basis.shape[1]
-    for factor, stop in _ROUGH_STAGES if d < len(basis) else ():
-        bandwidth = factor * reference_bandwidth(table.size, d)
-        points, most = basis.T @ table.x, most_anchors(d)
-        windows = Windows.covering(table, points, bandwidth, most, _ROUGH_SPACING)
-        basis = descend(rule, table, basis, windows, stop).basis
+    for stage in _ROUGH_STAGES:
+        basis = _descend_roughly(table, basis, rule, *stage)
     return basis
 
 
@@ -103,6 +101,24 @@ def balance(table: Table, basis: Array) -> Array:
     explained = 1 - unexplained
     weights = explained / (explained + 0.2) / unexplained
     return whitening @ axes * np.sqrt(weights / weights.sum())
+
+
+def _descend_roughly(table: Table, basis: Array, rule: Rule, width: float, stop: Stop) -> Array:
+    basis, d = orthonormal(basis), basis.shape[1]
+    if d == len(basis):
+        return basis
+    bandwidth = width * reference_bandwidth(table.size, d)
+    windows = Windows.covering(table, basis.T @ table.x, bandwidth, most_anchors(d), _ROUGH_SPACING)
+    return descend(rule, table, basis, windows, stop).basis
+
+
+def _distinct(bases: Sequence[Array]) -> list[Array]:
+    """Starts that have met need only be followed once."""
+    kept: list[Array] = []
+    for basis in bases:
+        if all(_distance(basis, other) >= _SAME_SPAN for other in kept):
+            kept.append(basis)
+    return kept
 
 
 def _chosen_windows(table: Table, basis: Array, most: int) -> Windows:

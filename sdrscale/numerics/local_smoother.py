@@ -50,8 +50,8 @@ class Surface(NamedTuple):
         frame = _robust_frame(sample)
         sample = sample.rows(frame.is_near(frame.apply(sample.X)))
         units = Standardised.of(encode(sample.y), sample.weights)
-        # One scale for all columns, so that a rare class does not decide the bandwidth.
-        units = units._replace(scale=np.full_like(units.scale, units.scale.max()))
+        if sample.y.shape[1] == 1:  # indicators share a scale, or a rare one picks the bandwidth
+            units = Standardised(units.mean, np.ones_like(units.scale) * units.scale.max())
         rows = frame.apply(sample.X), units(encode(sample.y)), sample.weight
         table = Table.of(*rows)
         if _RECURRING * len(table.weight) <= sample.n_rows:
@@ -66,9 +66,8 @@ class Surface(NamedTuple):
             planes = _fit_all_rows(Stream(blocks, frame, lambda y: units(encode(y))), windows)
         coefficients = planes.coefficients * units.scale
         coefficients[:, 0] += units.mean
-        bounds = sample.X.min(axis=0), sample.X.max(axis=0)
-        fitted = windows.anchors, planes.shares, coefficients, windows.bandwidth
-        return cls(*bounds, frame.centre, frame.matrix, *fitted)
+        layout = sample.X.min(axis=0), sample.X.max(axis=0), frame.centre, frame.matrix
+        return cls(*layout, windows.anchors, planes.shares, coefficients, windows.bandwidth)
 
     def __call__(self, scores: Array) -> Array:
         """(n, d) to (n, q). A row with a NaN score gets NaN."""

@@ -33,7 +33,7 @@ class Validation(NamedTuple):
 
 def most_anchors(d: int) -> int:
     """For rows in memory. More would make no difference beside their sampling error."""
-    return 64 * min(max(d, 1), 4)
+    return 64 if d <= 1 else 32 * (min(d, 4) + 2)
 
 
 def validate(table: Table, bandwidth: float, most: int | None = None) -> Validation:
