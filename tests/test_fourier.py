@@ -77,12 +77,12 @@ def test_frequencies_converge_to_the_exact_matrix(X, y, target, binary, density)
     exact, few, many = (
         matrix(X, y, target=target, density=density, n_frequencies=m) for m in (None, 16, 8192)
     )
-    assert np.linalg.norm(many - exact) < 0.03 * np.linalg.norm(exact)
-    assert np.linalg.norm(many - exact) < np.linalg.norm(few - exact)
+    assert np.linalg.norm(many - exact) < 0.05 * np.linalg.norm(exact)
+    assert np.linalg.norm(many - exact) < np.linalg.norm(few - exact) / 2
 
 
 def test_auto_is_exact_for_few_rows_and_loses_little_for_more():
-    X, y, truth = make_zhu_zeng(2, 3000)
+    X, y, truth = make_zhu_zeng(2, 4200)
     small, large = sdr.Fourier().fit(X[:500], y[:500]), sdr.Fourier().fit(X, y)
     assert (small.summation_, small.n_frequencies_) == ("exact", 0)
     assert (large.summation_, large.to_dataset().n_frequencies) == ("frequencies", 512)
@@ -90,11 +90,12 @@ def test_auto_is_exact_for_few_rows_and_loses_little_for_more():
     assert rho_squared(large, truth, X) > rho_squared(exact, truth, X) - 0.01 > 1.95
 
 
-def test_weights_are_repeats_across_the_switch_to_frequencies():
-    X, y = base_data()
+def test_weights_are_repeats_and_their_scale_drops_out():
+    X, y = base_data(p=3)
     counts = np.random.default_rng(0).integers(0, 4, len(y))
     repeated = sdr.Fourier().fit(X.repeat(counts, axis=0), y.repeat(counts))
-    assert_same_fit(sdr.Fourier().fit(X, y, counts), repeated)
+    for weight in (counts, counts / counts.sum(), 50_000 * counts):
+        assert_same_fit(sdr.Fourier().fit(X, y, weight), repeated)
 
 
 def test_slides_example_has_two_mean_directions_and_three_central():
@@ -236,3 +237,11 @@ def test_mean_of_class_labels_is_refused():
     X, _ = base_data(n=90)
     with pytest.raises(ValueError, match="needs a numeric y"):
         sdr.Fourier(target="mean").fit(X, np.resize(list("abc"), 90))
+
+
+def test_own_score_is_refused_where_components_stand_in_for_x(monkeypatch):
+    estimator = sdr.Fourier(density=np.negative)
+    data = estimator.read(*base_data(n=100))
+    monkeypatch.setattr(data, "reduction", object())
+    with pytest.raises(ValueError, match="density is a function of X"):
+        estimator.estimate(data)

@@ -18,7 +18,7 @@ Row = dict[str, Any]
 
 DEFAULT = 3
 N_ROWS = 1500
-KERNELS = list(product((0.5, 0.8, 1.2), (0.0, 0.1)))
+KERNELS = list(product((0.6, 1.0, 1.4, 2.0), (0.0, 0.1)))
 
 LINKS: list[Callable[[Array, Array, Array], Array]] = [
     lambda a, b, e: a / (0.5 + (b + 1.5) ** 2) + 0.1 * e,
@@ -114,9 +114,9 @@ def discrete_columns(samples: int) -> Iterator[Row]:
 def frequencies(samples: int) -> Iterator[Row]:
     counts = {"exact": None, "auto (512)": "auto", "256": 256, "64": 64}
     for name in ("normal", "two clusters", "curved (eq. 5.1)", "gamma(3)", "multivariate t(3)"):
-        cases = list(_continuous(PREDICTORS[name], samples, 3000))
+        cases = list(_continuous(PREDICTORS[name], samples, 4200))
         found = {key: _accuracy(sdr.Fourier(n_frequencies=m), cases) for key, m in counts.items()}
-        yield {"ρ² at n = 3,000, predictors": name, **found}
+        yield {"ρ² at n = 4,200, predictors": name, **found}
 
 
 def slides(samples: int) -> Iterator[Row]:

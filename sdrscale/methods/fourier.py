@@ -27,7 +27,7 @@ from sdrscale.numerics.spectra import descending_eigh
 from sdrscale.numerics.whitening import Whitening
 
 _SAMPLE_ROWS = 2**12
-_EXACT_ROWS = 2**11
+_EXACT_ROWS = 2**12
 _MANY_ROWS = 2**17
 #: Pairs times (p + 10). It allows two million rows of ten columns: hours on one core.
 _MOST_PAIR_WORK = 8e13
@@ -73,13 +73,14 @@ class Fourier(Reducer):
         three compute M as above. "score-matching" also fades far rows of X, fences outliers
         of y, centres exp(iτy), and above 20 columns multiplies s by 20 / p.
     n_frequencies : int, "auto" or None
-        The draws of (ω, τ), at a cost linear in n. None is the exact sum over pairs. "auto"
-        is exact up to n = 2,048 and for "kde". Otherwise it draws 512, or 256 above n = 131,072,
+        The draws of (ω, τ), at a cost linear in n. None is the exact sum over pairs. "auto" is
+        exact up to 4,096 rows and for "kde". Otherwise it draws 512, or 256 above 131,072 rows,
         and up to 1,024 for many columns.
     x_variance, y_variance : float or "auto"
         s and t. "auto" takes the value whose subspace varies least under the bootstrap.
     bandwidth : float, optional
-        For "kde", the kernel's standard deviation in z; by default a normal reference rule.
+        For "kde", the kernel's standard deviation in z; by default 2.5 times the normal
+        reference rule for the gradient of a density.
     trim : float
         For "kde", the share of the rows of lowest density that is left out.
     shrinkage : float or "auto"
@@ -146,6 +147,8 @@ class Fourier(Reducer):
         nearly = []
         if self.n_frequencies is not None:
             nearly += [Invariance.LINEAR_MAPS_OF_X]
+        if self.n_frequencies == "auto":
+            nearly += [Invariance.WEIGHTS_AS_REPEATS]  # more rows may switch to frequencies
         if callable(self.density):
             held.pop(Invariance.LINEAR_MAPS_OF_X, None)
             del held[Invariance.UNITS_OF_X]
@@ -196,6 +199,11 @@ class Fourier(Reducer):
     def _settle(self, data: Training) -> _Settled:
         if self.target == "mean":
             data.require_numeric_response('Fourier(target="mean")', several=True)
+        if callable(self.density) and data.reduction is not None:
+            raise ValueError(
+                "density is a function of X, but regularization fits this X through its principal "
+                'components. Use density="score-matching", or leave regularization out.'
+            )
         self._check_pair_work(data)
         whitening, d = data.whitening, choose_n_components(self.n_components, data)
         discrete = Discrete.of(self._sample(data), whitening.kept)
@@ -225,13 +233,11 @@ class Fourier(Reducer):
         p, count = data.whitening.rank, self.n_frequencies or 0
         most = _MOST_TRANSFORM_VALUES // (response.n_turns * (p + 1))
         if isinstance(count, str):
-            # n is the sum of the weights, so that they act as repeated rows here too. The kernel
-            # score has paid for all pairs already.
-            n = data.survey.weight * (1 - 1e-9)
-            if n <= _EXACT_ROWS or self.density == "kde":
+            # The kernel score has paid for all pairs already.
+            if data.n_rows <= _EXACT_ROWS or self.density == "kde":
                 return 0
             # Every ψ lies in the subspace up to sampling error, so more rows need no more of them.
-            wanted = int(np.clip(4 * p, 256 if n > _MANY_ROWS else 512, 1024))
+            wanted = int(np.clip(4 * p, 256 if data.n_rows > _MANY_ROWS else 512, 1024))
             count = max(min(wanted, most // 4), _LEAST_FREQUENCIES, d)
         if count > most:
             raise ValueError(
@@ -311,7 +317,8 @@ def _matrix(settled: _Settled, data: Training) -> Array:
 def _details(plan: Plan, data: Training) -> dict[str, Detail]:
     count = 0 if plan.frequencies is None else len(plan.frequencies.omega)
     discrete = np.zeros(data.rows.features.size, dtype=bool)
-    discrete[data.rows.columns[plan.discrete.columns]] = True
+    if data.reduction is None:
+        discrete[data.rows.columns[plan.discrete.columns]] = True
     found: dict[str, Any] = {
         "summation": "frequencies" if count else "exact",
         "n_frequencies": count,

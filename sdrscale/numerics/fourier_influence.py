@@ -56,7 +56,7 @@ class FourierInfluence:
 
     matrix: Array  # (r, r): M itself
     rotation: Array
-    ridge: float
+    ridge: float | Array
     plan: Plan
     waves: WaveSum
     psi: Array  # (functions in turn, m, r)
@@ -74,7 +74,7 @@ class FourierInfluence:
         sample: Block,
         matrix: Array | None,
         rotation: Array,
-        ridge: float,
+        ridge: float | Array,
     ) -> FourierInfluence:
         """From a plan with frequencies. `matrix` is M if another sum than theirs gave it."""
         waves, score = plan.waves(responses), plan.fit_score(blocks)
@@ -124,8 +124,9 @@ class FourierInfluence:
         """Each row's influence on the moments, in the order of `_nudged`."""
         frame = self.plan.frame
         squares = z[:, :, None] * z[:, None] - np.eye(frame.rank)
-        if self.ridge:
-            squares += self.ridge * (frame.matrix.T * (X - frame.mean)[:, None] ** 2) @ frame.matrix
+        if np.any(self.ridge):
+            added = self.ridge * (X - frame.mean) ** 2
+            squares += (frame.matrix.T * added[:, None]) @ frame.matrix
         moments = [z, squares[:, *np.triu_indices(frame.rank)]]
         return np.hstack(
             moments if self.plan.response.kind == "classes" else [*moments, y, y**2 - 1]

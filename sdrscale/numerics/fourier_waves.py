@@ -64,7 +64,8 @@ class WaveSum(NamedTuple):
 
         def sums(block: Block) -> tuple[Array, float]:
             tiles = block.pieces(_TILE_ROWS)
-            return sum(self._phases(t.y) @ t.weights for t in tiles), block.weights.sum()
+            total = np.sum([self._phases(tile.y) @ tile.weights for tile in tiles], axis=0)
+            return total, block.weights.sum()
 
         total, weight = responses.reduce(sums)
         return self._replace(centre=total / weight)

@@ -11,17 +11,19 @@ from sdrscale.numerics.pair_sums import smooth
 
 #: Densities that differ by a smaller share are equal, so that copies of a row are trimmed alike.
 _ROUNDING = 1e-11
+_OVERSMOOTHING = 2.5
 
 
 def default_bandwidth(n: float, p: int) -> float:
-    """The normal reference rule for the gradient of a density."""
-    return float((4 / (p + 4) / n) ** (1 / (p + 6)))
+    """Wider than the normal reference rule for a gradient, whose noise costs more than bias."""
+    return float(_OVERSMOOTHING * (4 / (p + 4) / n) ** (1 / (p + 6)))
 
 
 def with_kernel_score(grid: Blocks, bandwidth: float, trim: float, n_discrete: int = 0) -> Blocks:
     """A grid of z as one of (z, g), in which the trimmed rows have no weight.
 
-    The leading n_discrete columns are left out of the density, and get the score -z.
+    The leading n_discrete columns are left out of the density. They get the normal score under
+    the same smoothing, which keeps their loadings in proportion to the others.
     """
 
     def sums(own: Block, other: Block) -> Array:
@@ -31,6 +33,7 @@ def with_kernel_score(grid: Blocks, bandwidth: float, trim: float, n_discrete: i
 
     def finish(own: Block, totals: Array) -> Block:
         density, score = totals[:, :1], -own.X
+        score[:, :n_discrete] /= 1 + bandwidth**2
         score[:, n_discrete:] += totals[:, 1:] / density
         score[:, n_discrete:] /= bandwidth**2
         return own._replace(X=np.hstack([own.X, score, density]))
