@@ -165,6 +165,13 @@ def test_ire_matches_oracle(d):
     assert found.df.tolist() == [16, 9, 4, 1]
 
 
+def test_ire_joins_values_of_y_that_would_give_too_many_slopes():
+    X, y = base_data(n=300, p=20)
+    fit = sdr.IRE(1).fit(X, y.round())
+    assert fit.n_slices_ == 3
+    assert rho_squared(fit, [[1, 1] + 18 * [0]]) > 0.9
+
+
 def test_ire_warns_when_it_runs_out_of_steps():
     with pytest.warns(ConvergenceWarning, match="max_iter=1 "):
         assert not sdr.IRE(max_iter=1).fit(*two_index_data()).converged_
@@ -184,11 +191,11 @@ def test_ire_samples_its_covariance_whatever_the_chunks(monkeypatch):
 def test_ire_is_near_that_of_r_dr(reference, dataset):
     """dr estimates Γ in another way, so the two agree only to within their sampling error."""
     X, _, results = reference.case("dr", dataset)
-    peer, method = results["ire"], sdr.IRE()
+    peer, method = results["ire"], sdr.IRE(n_slices="classes")
     slices, tests = peer["slice_index_1based"], peer["dimension_tests"]
     for d in (1, 2):
         theirs = peer["directions_by_dimension"][str(d)]
-        assert rho_squared(sdr.IRE(d).fit(X, slices), theirs, X) > d - 0.06
+        assert rho_squared(sdr.IRE(d, "classes").fit(X, slices), theirs, X) > d - 0.06
     found = ire.minimum_discrepancies(method, method.read(X, slices), most=4)
     assert found.df.tolist() == tests["df"]
     np.testing.assert_allclose(found.statistic[3:], tests["Stat"][3:], rtol=0.1)

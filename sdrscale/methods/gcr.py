@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import chdtri
 
+from sdrscale.arrays import Array
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
 from sdrscale.methods.estimate import Estimate, choose_n_components
@@ -87,7 +88,9 @@ class GCR(Reducer):
         response, d = Powers.standardised(data.survey), choose_n_components(self.n_components, data)
         rows = data.blocks.take(SAMPLED_ROWS, self.random_state)
         rows = rows._replace(X=data.whitening.apply(rows.X), y=response.values(rows.y))
-        radius, sampled = self._radius(data), data.n_rows > EXACT_ROWS
+        # The sample's own covariance, so that its noise cancels in the contrast.
+        covariance = np.atleast_2d(np.cov(rows.X.T, aweights=rows.weight, bias=True))
+        radius, sampled = self._radius(data, covariance), data.n_rows > EXACT_ROWS
         pairs, weights = (
             tubes.sampled_pairs(rows, SAMPLED_PAIRS, self.random_state)
             if sampled
@@ -106,8 +109,6 @@ class GCR(Reducer):
                 f"radius={self.radius!r} with fraction={self.fraction!r} keeps every pair of rows, "
                 "since their tubes tie in the variance of y. Lower either."
             )
-        # The sample's own covariance, so that its noise cancels in the contrast.
-        covariance = np.cov(rows.X.T, aweights=rows.weight, bias=True)
         spread = tubes.mean_square_step(rows.X, pairs[kept], weights[kept])
         eigenvalues, eigenvectors = descending_eigh(2 * covariance - spread)
         details = {
@@ -119,9 +120,10 @@ class GCR(Reducer):
         }
         return Estimate(eigenvectors[:, :d], eigenvalues, details)
 
-    def _radius(self, data: Training) -> float:
+    def _radius(self, data: Training, covariance: Array) -> float:
         if not isinstance(self.radius, str):
             return float(self.radius)
         share = 0.5 / np.sqrt(min(data.survey.weight, SAMPLED_ROWS))
         # Across a typical line, a row's offset has its own variance of 1 and the line's of 1/2.
-        return float(np.sqrt(1.5 * chdtri(max(data.whitening.rank - 1, 1), 1 - share)))
+        variance = 1.5 * covariance.diagonal().mean()  # below 1.5 under a ridge
+        return float(np.sqrt(variance * chdtri(max(data.whitening.rank - 1, 1), 1 - share)))

@@ -136,10 +136,11 @@ class _Slicer(SIR):
     def _name(self) -> str:
         return "IRE"
 
-    def default_slices(self, n: float, data: Training) -> int:
+    def default_slices(self, n: float, data: Training) -> tuple[float, int]:
         slopes = min(n / _ROWS_PER_SLOPE, _AUTO_SLOPES)
-        count = max(1 + int(slopes / data.n_features), 3 if n > 2 * data.n_features + 1 else 2)
-        return min(count, super().default_slices(n, data))
+        most = max(1 + int(slopes / data.n_features), 3 if n > 2 * data.n_features + 1 else 2)
+        few, count = super().default_slices(n, data)
+        return min(few, most), min(count, most)
 
 
 class Discrepancies(NamedTuple):

@@ -114,8 +114,10 @@ class SlicedMethod(OnePassMethod):
             raise ValueError("slice_edges has changed since the rows were summed. Fit them again.")
         self._check_memory(functions.size, len(history.columns), _FEWER_SLICES)
 
-    def default_slices(self, n: float, data: Training) -> int:
-        return min(5, int(n / 10)) if self.second_order else min(10, int(n / 5))
+    def default_slices(self, n: float, data: Training) -> tuple[float, int]:
+        """For "auto": the most values that each get a slice, and the slices for any other y."""
+        count = min(5, int(n / 10)) if self.second_order else min(10, int(n / 5))
+        return min(_FEW_VALUES, n / 3), count
 
     def edges(self, data: Training, ranks_of: Callable[[int], Ranks], column: int) -> Array:
         if self.slice_edges is not None:
@@ -133,10 +135,9 @@ class SlicedMethod(OnePassMethod):
         count = self.n_slices
         if isinstance(count, str):
             n = ranks.histogram.weight.sum() * (1 + 1e-9)
-            few = int(min(_FEW_VALUES, n / 3) ** (1 / data.n_responses))
-            if (values := ranks.distinct(few)) is not None:
+            few, count = self.default_slices(n, data)
+            if (values := ranks.distinct(int(few ** (1 / data.n_responses)))) is not None:
                 return values[:-1]
-            count = self.default_slices(n, data)
         return equal_weight_edges(ranks, max(math.ceil(count ** (1 / data.n_responses) - 1e-9), 2))
 
     def check_size(self, size: int, data: Training) -> None:
