@@ -101,8 +101,8 @@ class Fourier(Reducer):
 
     Notes
     -----
-    Reads X four times, or three with the exact sum or another density. The exact sum and "kde" take time of
-    order n² and keep the rows in memory, but never an n x n array. The divisor is n.
+    Reads X four times, or three with the exact sum or another density. The exact sum and "kde"
+    take time of order n² and keep the rows in memory, but never an n x n array. The divisor is n.
 
     References
     ----------
