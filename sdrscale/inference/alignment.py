@@ -1,0 +1,35 @@
+"""Put the directions of a replicate beside those of a fit."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sdrscale.arrays import Array
+
+_LEAST_VARIANCE = 1e-12
+
+
+def inverse_root(covariance: Array) -> Array:
+    """The symmetric inverse square root, which turns a basis as little as possible."""
+    values, vectors = np.linalg.eigh(covariance)
+    return vectors / np.sqrt(np.maximum(values, _LEAST_VARIANCE * values[-1])) @ vectors.T
+
+
+def standardise(directions: Array, covariance: Array) -> Array:
+    """Columns (p, d) with the same span, whose scores are uncorrelated and of unit variance."""
+    return directions @ inverse_root(directions.T @ covariance @ directions)
+
+
+def align(directions: Array, patterns: Array) -> Array:
+    """Rotate and reflect directions (..., p, d) so that their scores match those of a fit.
+
+    patterns (p, d) are the covariances of x with the fit's scores. This is Procrustes' problem.
+    """
+    left, _, right = np.linalg.svd(directions.swapaxes(-1, -2) @ patterns)
+    return directions @ left @ right
+
+
+def cosines(directions: Array, reference: Array, covariance: Array) -> Array:
+    """The canonical correlations between the scores of two sets of directions (p, d)."""
+    left, right = standardise(directions, covariance), standardise(reference, covariance)
+    return np.minimum(np.linalg.svd(left.T @ covariance @ right, compute_uv=False), 1)

@@ -1,0 +1,159 @@
+"""`AutoDimension`: any method, with its number of directions chosen from the data."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sdrscale.inference.cross_validation import cross_validate
+from sdrscale.inference.dimension import choose_test, run_in_turn
+from sdrscale.inference.ladle import ladle_curves, require_spectrum
+from sdrscale.inference.spectral import is_spectral
+from sdrscale.inference.study import Study, require_all_columns, with_components
+from sdrscale.labels.projection import Projection
+from sdrscale.labels.result import Detail
+from sdrscale.methods.base import Reducer, estimator
+from sdrscale.methods.estimate import Estimate
+from sdrscale.methods.invariance import Holds, Invariance
+from sdrscale.methods.opg import OPG
+from sdrscale.methods.parameters import check_choice, check_integer, check_number
+from sdrscale.methods.sir import SIR
+from sdrscale.methods.training import Training
+
+_SHARED_DEFAULTS = {
+    "regularization": None,
+    "nan_policy": "raise",
+    "n_jobs": None,
+    "sample_dim": None,
+}
+_LADLE_REPLICATES = 50
+#: The ladle cannot answer p, which matters when p is this small.
+_FEW_COLUMNS = 3
+
+
+@estimator
+class AutoDimension(Reducer):
+    """A method whose `n_components_` is chosen from the data, and is 0 if y shows no direction.
+
+    With 0 directions `transform` gives no columns, on which later steps of a pipeline fail. Fix
+    `n_components` there.
+
+    Parameters
+    ----------
+    estimator : sdrscale estimator, optional
+        By default SIR(). Its `n_components` is ignored.
+    criterion : {"auto", "test", "ladle", "cross-validation"}
+        "auto" takes `dimension_test` for the moment methods, IRE and CSS; the `ladle` for Fourier,
+        IHT and GCR; and five-fold cross-validation for MAVE, OPG and the rest.
+    level : float
+        Of each test. It is the chance of choosing too many directions.
+    max_dimension : int, optional
+    block_length : int or "auto"
+        See `dimension_test`. Under "auto" the choice may depend on the order of the rows.
+    random_state : int
+
+    Attributes
+    ----------
+    criterion_ : str
+    criterion_values_ : ndarray
+        For dimension 0, 1, ...: the p-value, the ladle or the held-out error.
+    block_length_ : int
+
+    Notes
+    -----
+    It also has the attributes of the method's own fit, and makes the passes of the criterion.
+
+    Examples
+    --------
+    >>> import numpy as np, sdrscale as sdr
+    >>> X = np.random.default_rng(0).normal(size=(1000, 5))
+    >>> sdr.AutoDimension(sdr.DR()).fit(X[:, :4], X[:, 0] + X[:, 1] ** 2).n_components_
+    2
+    >>> sdr.AutoDimension(sdr.DR()).fit(X[:, :4], X[:, 4]).n_components_
+    0
+    """
+
+    estimator: Any = None
+    criterion: str = "auto"
+    level: float = 0.01
+    max_dimension: int | None = None
+    block_length: int | str = "auto"
+    random_state: int = 0
+
+    @property
+    def method(self) -> Reducer:
+        """The inner estimator."""
+        return SIR() if self.estimator is None else self.estimator
+
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        with_components(self.method, None).check_parameters()
+        require_all_columns(self.method)
+        check_choice("criterion", self.criterion, "auto", "test", "ladle", "cross-validation")
+        check_number("level", self.level, below=1)
+        check_integer("max_dimension", self.max_dimension, 1, None)
+        check_integer("block_length", self.block_length, 1, "auto")
+        check_integer("random_state", self.random_state, 0)
+        if self.criterion == "ladle":
+            require_spectrum(self.method)
+
+    def invariances(self) -> dict[Invariance, Holds]:
+        held = self.method.invariances()
+        if self.regularization:
+            held.pop(Invariance.LINEAR_MAPS_OF_X, None)
+        if self.block_length != 1:
+            held.pop(Invariance.ROW_ORDER, None)
+            held.pop(Invariance.WEIGHTS_AS_REPEATS, None)
+        return held
+
+    @property
+    def reader(self) -> Reducer:
+        """The inner estimator, with each shared option that is set here in place of its own."""
+        options = {name: getattr(self, name) for name in _SHARED_DEFAULTS}
+        given = {name: value for name, value in options.items() if value != _SHARED_DEFAULTS[name]}
+        return with_components(self.method, None).set_params(**given)
+
+    def read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Training:
+        self.check_parameters()
+        return self.reader.read(X, y, sample_weight, groups)
+
+    def projection(self) -> Projection:
+        return self.reader.adopt(self._require_fit()).projection()
+
+    def estimate(self, data: Training) -> Estimate:
+        method = self.reader
+        study = Study.of(method, data, self.block_length, self.random_state)
+        criterion = self._criterion(study)
+        values, d = self._choose(study, criterion)
+        found = with_components(method, max(d, 1)).estimate(data)
+        if not d:
+            found = Estimate(found.basis[:, :0], found.eigenvalues)
+        details = {
+            "criterion": Detail(criterion),
+            "criterion_values": Detail(np.asarray(values), ("dimension",)),
+            "block_length": Detail(study.units.block_length),
+        }
+        return replace(found, details=found.details | details, state={})
+
+    def _criterion(self, study: Study) -> str:
+        if self.criterion != "auto":
+            return self.criterion
+        method = self.method
+        if choose_test(method, "auto") == "general" and not study.is_wide:
+            return "test"
+        if is_spectral(method) and not isinstance(method, OPG):
+            return "ladle" if study.data.whitening.rank > _FEW_COLUMNS else "test"
+        return "cross-validation"
+
+    def _choose(self, study: Study, criterion: str) -> tuple[Any, int]:
+        if criterion == "cross-validation":
+            return cross_validate(study, self.max_dimension)
+        if criterion == "ladle":
+            curve = ladle_curves(study, _LADLE_REPLICATES, self.max_dimension)[0]["ladle"].value
+            return curve, int(curve.argmin())
+        last = None if self.max_dimension is None else self.max_dimension - 1
+        test = "permutation" if study.is_wide else choose_test(study.estimator, "auto")
+        outcomes, d = run_in_turn(study, test, self.level, int(1 / self.level), 0, last)
+        return [outcome.p_value for outcome in outcomes], d

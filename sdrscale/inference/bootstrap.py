@@ -1,0 +1,108 @@
+"""`bootstrap`: standard errors and intervals from reweighted rows."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sdrscale.arrays import Array
+from sdrscale.engine import running
+from sdrscale.inference.alignment import align, cosines
+from sdrscale.inference.intervals import BY_COMPONENT, Errors, Fit
+from sdrscale.inference.replicates import replicate
+from sdrscale.inference.study import Study, at_fitted_size, require_reducer
+from sdrscale.labels.result import Detail
+from sdrscale.methods.parameters import check_integer, check_number
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def bootstrap(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    n_replicates: int = 200,
+    level: float = 0.95,
+    block_length: int | str = "auto",
+    groups: Any = None,
+    random_state: int = 0,
+) -> xr.Dataset:
+    """Standard errors and intervals for any estimator's directions, by reweighting the rows.
+
+    Only the span of the directions is identified, so each replicate is first rotated and
+    reflected to match the fit's scores. The intervals are for the basis of the true span that
+    lies nearest to the fit. They mean little if `n_components` exceeds the true dimension, and
+    they do not include a method's bias.
+
+    Parameters
+    ----------
+    estimator : sdrscale estimator
+    X, y, sample_weight
+        As for `fit`.
+    n_replicates : int
+    level : float
+        The coverage of each interval, which is the direction ± a t quantile times its error.
+    block_length, groups, random_state
+        As for `dimension_test`.
+
+    Returns
+    -------
+    xarray.Dataset
+        `directions`, `standard_error`, `lower` and `upper` along `component` and `feature`; the
+        aligned `replicates`; `angle`, the largest angle in radians between each replicate's
+        scores and the fit's; and `variability`, the mean of 1 - ρ² / d over the replicates.
+
+    Notes
+    -----
+    A moment method reads X twice, however many replicates there are. Any other is refitted on at
+    most about 5,000 rows, which `n_rows_sampled` records, and its errors are scaled to all rows.
+
+    References
+    ----------
+    Rubin, D. B. (1981). The Bayesian bootstrap. Annals of Statistics 9, 130-134.
+
+    Examples
+    --------
+    >>> import numpy as np, sdrscale as sdr
+    >>> X = np.random.default_rng(1).normal(size=(1000, 3))
+    >>> result = sdr.bootstrap(sdr.SIR(n_components=1), X, np.exp(X[:, 1]), level=0.999)
+    >>> (result.lower > 0).values
+    array([[False,  True, False]])
+    """
+    estimator = require_reducer(estimator)
+    check_integer("n_replicates", n_replicates, 2)
+    check_number("level", level, below=1)
+    with running("Bootstrapping"):
+        study = Study.open(estimator, X, y, sample_weight, block_length, groups, random_state)
+        fit = Fit.of(study)
+        errors, replicates = bootstrap_errors(study, fit, n_replicates)
+        covariance = study.data.whitening.covariance
+        agreement = np.array([cosines(each, fit.directions, covariance) for each in replicates])
+        variables = fit.intervals(errors, level) | {
+            "replicates": Detail(fit.labelled(replicates), ("replicate", *BY_COMPONENT)),
+            "angle": Detail(np.arccos(agreement.min(axis=1)), ("replicate",)),
+            "variability": Detail(float(1 - np.mean(agreement**2))),
+        }
+        attrs = {"level": level, "n_replicates": n_replicates, **errors.attrs}
+        return study.report("bootstrap", variables, **attrs)
+
+
+def bootstrap_errors(study: Study, fit: Fit, count: int) -> tuple[Errors, Array]:
+    """Also the aligned replicates (B, p, d), as they would vary around the fit on all rows."""
+    study = replace(study, estimator=at_fitted_size(study.estimator, fit.d))
+    found = replicate(study, fit.d, count)
+    centre = align(found.centre.standardised, fit.patterns)
+    patterns = study.data.whitening.covariance @ centre
+    draws = align(np.array([each.standardised for each in found.draws]), patterns)
+    # Normalised weights of G units vary by (G - 1) / (G + 1), and their sums are centred.
+    size = found.n_bundles
+    changes = (draws - centre) * found.shrinkage * math.sqrt(size * (size + 1)) / (size - 1)
+    df = 1 / (1 / (size - 1) + 1 / count)
+    errors = Errors(changes / math.sqrt(count), df, {"n_bundles": size, **found.attrs})
+    return errors, fit.directions + changes

@@ -1,0 +1,311 @@
+"""Moments summed over independent bundles of rows, from which their sampling error follows.
+
+One pass deals the rows into a bounded number of bundles. Reweighting the bundles then gives any
+number of bootstrap replicates, and differentiating along them gives the influence function of
+anything that is computed from moments.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from sdrscale.arrays import Array
+from sdrscale.engine import Block, Blocks, merge
+from sdrscale.inference.units import Units
+from sdrscale.kernels.bundle_sums import add_to_bundles
+from sdrscale.methods.training import ResponseFunctions
+from sdrscale.numerics.moments import Moments
+from sdrscale.numerics.sums import Terms
+
+#: The most numbers that a bundle may hold; the fewest bundles then take 256 MiB.
+MAX_WIDTH = 2**18
+_LEAST_BUNDLES, _POOLED_BUNDLES = 128, 1024
+_MOST_VALUES = 2**22
+_MOST_PRODUCTS = 2e9
+_BATCH_VALUES = 2**20
+_FEW_SCALARS = 12
+#: Of a standard error. Central differences are exact for contrasts, but for their shares.
+_STEP = 1e-3
+
+
+@cache
+def _triangle(p: int) -> tuple[Array, Array]:
+    """The flat places of a lower triangle, and for each entry of a matrix its place in that."""
+    rows, columns = np.tril_indices(p)
+    back = np.empty((p, p), dtype=np.intp)
+    back[rows, columns] = back[columns, rows] = np.arange(len(rows))
+    return rows * p + columns, back
+
+
+class Layout(NamedTuple):
+    """Moments as one vector: shares, gram, then first and second moments against 1 and each b."""
+
+    n_terms: int
+    n_values: int
+    n_second: int
+    p: int
+
+    @classmethod
+    def of(cls, moments: Moments) -> Layout:
+        p = moments.covariance.shape[-1]
+        return cls(len(moments.shares), len(moments.gram), len(moments.second), p)
+
+    @property
+    def n_scalars(self) -> int:
+        """The leading entries, which involve y alone."""
+        return self.n_terms + self.n_values**2
+
+    @property
+    def width(self) -> int:
+        return self._first_end + (1 + self.n_second) * self.p * (self.p + 1) // 2
+
+    def pack(self, moments: Moments) -> Array:
+        second = np.concatenate([moments.covariance[None], moments.second])
+        triangles = second.reshape(len(second), -1)[:, _triangle(self.p)[0]]
+        parts = moments.shares, moments.gram, np.zeros(self.p), moments.first, triangles
+        return np.concatenate([part.ravel() for part in parts])
+
+    def unpack(self, vectors: Array) -> Moments:
+        """About the mean. Vectors in a batch must agree in their scalars."""
+        scalars = vectors.reshape(-1, self.width)[0]
+        shares = scalars[: self.n_terms]
+        gram = scalars[self.n_terms : self.n_scalars].reshape(self.n_values, self.n_values)
+        first, second = self._split(vectors)
+        mean = first[..., :1, :]
+        moved = np.append(1.0, shares)[:, None] * mean
+        cross = (first - moved / 2)[..., : 1 + self.n_second, :, None] * mean[..., None, :]
+        second = second - cross - cross.swapaxes(-1, -2)
+        return Moments(
+            shares, (first - moved)[..., 1:, :], second[..., 1:, :, :], second[..., 0, :, :], gram
+        )
+
+    def mapped(self, vectors: Array, matrix: Array) -> Array:
+        """Vectors (G, width) of v as those of v @ matrix."""
+        first, second = self._split(vectors)
+        second = (matrix.T @ second @ matrix).reshape(*second.shape[:2], -1)
+        triangles = second[..., _triangle(matrix.shape[1])[0]]
+        parts = vectors[:, : self.n_scalars], first @ matrix, triangles
+        return np.hstack([part.reshape(len(vectors), -1) for part in parts])
+
+    @property
+    def _first_end(self) -> int:
+        return self.n_scalars + (1 + self.n_terms) * self.p
+
+    def _split(self, vectors: Array) -> tuple[Array, Array]:
+        batch = vectors.shape[:-1]
+        first = vectors[..., self.n_scalars : self._first_end].reshape(*batch, -1, self.p)
+        triangles = vectors[..., self._first_end :].reshape(*batch, 1 + self.n_second, -1)
+        return first, triangles[..., _triangle(self.p)[1]]
+
+
+@dataclass(frozen=True, eq=False)
+class _BundleSums:
+    """The sums of the bundles that some rows fall in."""
+
+    labels: Array
+    sums: Array
+
+    def merge(self, other: _BundleSums) -> _BundleSums:
+        if np.array_equal(self.labels, other.labels):
+            return _BundleSums(self.labels, self.sums + other.sums)
+        labels = np.union1d(self.labels, other.labels)
+        sums = np.zeros((len(labels), self.sums.shape[1]))
+        for part in (self, other):
+            sums[labels.searchsorted(part.labels)] += part.sums
+        return _BundleSums(labels, sums)
+
+
+def _sum_by_bundle(block: Block, terms: Terms, bundles: Array, layout: Layout) -> _BundleSums:
+    labels, bundles = np.unique(bundles, return_inverse=True)
+    count, weight, p = len(labels), block.weights, layout.p
+    numbers, values = _entries(terms, block.n_rows)
+    values = values * weight[:, None]
+    first = np.zeros((count, 1 + layout.n_terms, p))
+    second = np.zeros((count, 1 + layout.n_second, p * (p + 1) // 2))
+    add_to_bundles(np.array(block.X, float, order="C"), bundles, numbers, values, first, second)
+    places = (bundles[:, None] * first.shape[1] + numbers).ravel()
+    totals = np.bincount(places, values.ravel(), count * first.shape[1])
+    gram = np.zeros((count, layout.n_values, layout.n_values))
+    if terms.values is not None:
+        for row, column in zip(*np.tril_indices(layout.n_values), strict=True):
+            products = values[:, 1 + row] * terms.values[:, column]
+            gram[:, row, column] = gram[:, column, row] = np.bincount(bundles, products, count)
+    parts = totals.reshape(first.shape[:2]), gram, first, second
+    sums = np.hstack([part.reshape(count, math.prod(part.shape[1:])) for part in parts])
+    return _BundleSums(labels, sums)
+
+
+def _entries(terms: Terms, n: int) -> tuple[Array, Array]:
+    """The numbers and the values (n, l) of the functions that are not zero on each row."""
+    values = np.ones((n, 1)) if terms.values is None else np.c_[np.ones(n), terms.values]
+    numbers = np.tile(np.arange(values.shape[1]), (n, 1))
+    if terms.codes is None:
+        return numbers, np.ascontiguousarray(values)
+    within = np.ones((n, 1)) if terms.within is None else terms.within
+    sliced = values.shape[1] + terms.codes[:, None] * within.shape[1] + np.arange(within.shape[1])
+    return np.hstack([numbers, sliced]), np.ascontiguousarray(np.hstack([values, within]))
+
+
+def count_bundles(n_units: int, width: int, n_outputs: int) -> int:
+    """One for each unit where memory and time allow, since nothing is then left to chance."""
+    affordable = min(
+        _MOST_VALUES / max(width, n_outputs),
+        max(_MOST_PRODUCTS / n_outputs**2, math.sqrt(_MOST_PRODUCTS / n_outputs)),
+    )
+    if n_units <= max(affordable, _LEAST_BUNDLES):
+        return n_units
+    return int(np.clip(affordable, _LEAST_BUNDLES, _POOLED_BUNDLES))
+
+
+def sum_influence(
+    blocks: Blocks,
+    influence: Callable[[Block], Array],
+    size: int,
+    units: Units,
+    seed: int,
+    tile_rows: int,
+) -> Array:
+    """One pass: (G, size), each bundle's part in an error whose influence on a row is known."""
+    count = count_bundles(units.count, size, 1)
+
+    def of_tile(tile: Block) -> tuple[_BundleSums, float]:
+        labels, bundles = np.unique(units.deal(tile, count, seed), return_inverse=True)
+        sums = np.zeros((len(labels), size))
+        if tile.n_rows:
+            values = influence(tile._replace(groups=None)).reshape(-1, size)
+            np.add.at(sums, bundles, values * units.spread(tile)[:, None])
+        return _BundleSums(labels, sums), tile.weights.sum()
+
+    found, weight = blocks.reduce(
+        lambda block: reduce(merge, map(of_tile, block.pieces(tile_rows)))
+    )
+    return (found.sums - found.sums.mean(axis=0) * (count < units.count)) / weight
+
+
+@dataclass(frozen=True, eq=False)
+class Bundles:
+    """The error of `centre` is about the sum of G independent `deviations`."""
+
+    layout: Layout
+    centre: Array  # (width,)
+    deviations: Array  # (G, width)
+    shares: Array  # (G,): of the weight
+    copies: Array  # (G,): the independent rows that a weighted row stands for, and otherwise 1
+    serial: bool
+
+    @classmethod
+    def of(
+        cls,
+        blocks: Blocks,
+        functions: ResponseFunctions,
+        moments: Moments,
+        transform: Callable[[Array], Array],
+        units: Units,
+        seed: int,
+        n_outputs: int,
+    ) -> Bundles:
+        """One pass. `moments` are those of transform(X), which has mean zero.
+
+        n_outputs is the size of the largest thing that will be differentiated.
+        """
+        layout = Layout.of(moments)
+        count = count_bundles(units.count, layout.width, n_outputs)
+
+        def sums_of(block: Block) -> tuple[_BundleSums, float]:
+            rows = Block(transform(block.X), block.y, units.spread(block))
+            terms, labels = functions(block._replace(groups=None)), units.deal(block, count, seed)
+            return _sum_by_bundle(rows, terms, labels, layout), block.weights.sum()
+
+        found, weight = blocks.reduce(sums_of)
+        centre, totals = layout.pack(moments), found.sums[:, 0]
+        deviations = (found.sums[:, 1:] - np.outer(totals, centre)) / weight
+        copies = np.ones(len(totals))
+        if count < units.count:
+            deviations -= deviations.mean(axis=0)
+        elif units.are_rows:
+            copies = np.maximum(totals**2, 1)
+        return cls(layout, centre, deviations, totals / weight, copies, units.serial)
+
+    @property
+    def moments(self) -> Moments:
+        return self.layout.unpack(self.centre)
+
+    def mapped(self, matrix: Array) -> Bundles:
+        """The bundles of v @ matrix."""
+        vectors = self.layout.mapped(np.vstack([self.centre, self.deviations]), matrix)
+        layout = self.layout._replace(p=matrix.shape[1])
+        return replace(self, layout=layout, centre=vectors[0], deviations=vectors[1:])
+
+    def reweighted(self, multipliers: Array) -> list[Moments]:
+        """The moments under each row of multipliers (B, G) of the bundles' weights."""
+        changes = multipliers - 1
+        moves = changes @ self.deviations / np.maximum(1 + changes @ self.shares, 1e-3)[:, None]
+        return [self.layout.unpack(self.centre + move) for move in moves]
+
+    def influence(
+        self, function: Callable[[Moments], Array], at: Moments | None = None, batched: bool = False
+    ) -> Array:
+        """(G, m): what each bundle adds to the error of the function, flattened.
+
+        `at` gives moments, such as those under a null hypothesis, to measure errors from. A
+        `batched` function keeps the batch axes of its moments, which saves a call for each bundle.
+        """
+        point, deviations = self.centre, self.deviations
+        if at is not None:
+            point = self.layout.pack(at)
+            deviations = deviations + np.outer(self.shares, self.centre - point)
+
+        def one_by_one(vectors: Array) -> Array:
+            return np.array([function(self.layout.unpack(vector)).ravel() for vector in vectors])
+
+        def together(vectors: Array) -> Array:
+            return function(self.layout.unpack(vectors)).reshape(len(vectors), -1)
+
+        if not batched:
+            return _differentiate(one_by_one, point, deviations, slice(None))
+        scalars = self.layout.n_scalars
+        result = _differentiate(together, point, deviations, slice(scalars, None))
+        # KIR and SCR have hundreds of shares, of which their contrasts read few or none.
+        moving = _that_matter(one_by_one, point, deviations, np.arange(scalars))
+        return result + _differentiate(one_by_one, point, deviations, moving)
+
+
+def _that_matter(
+    function: Callable[[Array], Array], point: Array, directions: Array, places: Array
+) -> Array:
+    """The places on which the function depends, found by moving halves of them."""
+    if len(places) <= _FEW_SCALARS:
+        return places
+    moved = point.copy()
+    sizes = np.linalg.norm(directions[:, places], axis=0)
+    moved[places] += _STEP * sizes * np.cos(places)
+    before, after = function(np.array([point, moved]))
+    if np.array_equal(before, after):
+        return places[:0]
+    halves = np.array_split(places, 2)
+    return np.concatenate([_that_matter(function, point, directions, half) for half in halves])
+
+
+def _differentiate(
+    function: Callable[[Array], Array], point: Array, directions: Array, part: slice | Array
+) -> Array:
+    """Derivatives along a part of each direction: directly, or by a Jacobian if that is smaller."""
+    sizes = np.sqrt(np.einsum("gf,gf->f", directions, directions))
+    moving = np.arange(len(point))[part][sizes[part] > 1e-14]
+    n_outputs = function(point[None]).shape[1]
+    by_jacobian = len(moving) < len(directions)
+    steps = np.diag(sizes[moving]) if by_jacobian else directions[:, moving]
+    slopes = np.empty((len(steps), n_outputs))
+    batch = max(_BATCH_VALUES // max(len(point), n_outputs), 1)
+    for start in range(0, len(steps), batch):
+        moves = np.zeros((len(steps[start : start + batch]), len(point)))
+        moves[:, moving] = _STEP * steps[start : start + batch]
+        slopes[start : start + batch] = function(point + moves) - function(point - moves)
+    slopes /= 2 * _STEP
+    return (directions[:, moving] / sizes[moving]) @ slopes if by_jacobian else slopes

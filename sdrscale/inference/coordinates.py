@@ -1,0 +1,208 @@
+"""`coordinate_test` and `backward_selection`: which predictors matter."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sdrscale.arrays import Array
+from sdrscale.engine import running
+from sdrscale.inference.exclusion import choose_coordinate_test, exclusion_of
+from sdrscale.inference.quadratic import Outcome
+from sdrscale.inference.study import Study, require_independence, require_reducer
+from sdrscale.labels.features import Features
+from sdrscale.labels.result import Detail
+from sdrscale.methods.parameters import check_choice, check_integer, check_number
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_UNTESTED = Outcome(math.nan, math.nan, math.nan)
+
+
+def coordinate_test(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    sets: Mapping[str, Any] | None = None,
+    test: str = "auto",
+    n_replicates: int = 200,
+    block_length: int | str = "auto",
+    groups: Any = None,
+    random_state: int = 0,
+) -> xr.Dataset:
+    """Test, for each predictor or set of predictors, that it adds nothing to the others.
+
+    Two nearly equal predictors can each be accepted although one of them is needed. Test them as
+    a set, or use `backward_selection`.
+
+    Parameters
+    ----------
+    estimator : sdrscale estimator
+    X, y, sample_weight
+        As for `fit`.
+    sets : dict, optional
+        From a name to the features that are tested together: a list of column labels, which for
+        an array are positions, or a boolean mask in the shape of the features.
+    test : {"auto", "general", "chi-squared", "wald"}
+        "general" serves the moment methods and IRE, and needs neither normality nor a dimension.
+        "chi-squared" is SAVE's and SIR-II's test for normal, independent rows. "wald" tests the
+        coefficients of any estimator's `n_components` directions, with the errors of
+        `asymptotic_covariance` or else `bootstrap`. "auto" is "general" where it exists.
+    n_replicates : int
+        For a Wald test that needs the bootstrap.
+    block_length, groups, random_state
+        As for `dimension_test`.
+
+    Returns
+    -------
+    xarray.Dataset
+        `statistic`, `df` and `p_value` along `feature`, or along `set`. They are NaN for a column
+        that is masked, constant or collinear with earlier ones.
+
+    Notes
+    -----
+    The general test reads X twice, and once more if y is autocorrelated.
+
+    References
+    ----------
+    Cook, R. D. (2004). Testing predictor contributions in sufficient dimension reduction. Annals
+    of Statistics 32, 1062-1092.
+
+    Examples
+    --------
+    >>> import numpy as np, sdrscale as sdr
+    >>> X = np.random.default_rng(0).normal(size=(1000, 5))
+    >>> result = sdr.coordinate_test(sdr.SIR(), X[:, :4], X[:, 0] + X[:, 2] + X[:, 4])
+    >>> (result.p_value < 0.001).values
+    array([ True, False,  True, False])
+    """
+    estimator, test = _checked(estimator, test, n_replicates, block_length, groups)
+    if sets is not None and not (isinstance(sets, Mapping) and sets):
+        raise TypeError(
+            f"sets={sets!r} is not valid: it must be a dict from names to lists of columns."
+        )
+    with running("Testing the coordinates"):
+        study = Study.open(estimator, X, y, sample_weight, block_length, groups, random_state)
+        study = study.as_independent() if test == "chi-squared" else study
+        rows = study.data.rows
+        if sets is None:
+            dim, labels, members = "feature", {}, list(np.arange(rows.features.size)[:, None])
+        else:
+            dim, labels = "set", {"set": Detail(np.fromiter(sets, dtype=object), ("set",))}
+            members = [_positions(rows.features, name, each) for name, each in sets.items()]
+        exclusion, kept = exclusion_of(study, test, n_replicates), study.data.whitening.kept
+        chosen = (kept[np.isin(rows.columns[kept], each)] for each in members)
+        outcomes = [exclusion.test(each) if len(each) else _UNTESTED for each in chosen]
+        variables = labels | _as_variables(outcomes, dim)
+        return study.report("coordinate_test", variables, test=test, **exclusion.attrs)
+
+
+def backward_selection(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    level: float = 0.05,
+    test: str = "auto",
+    n_replicates: int = 200,
+    block_length: int | str = "auto",
+    groups: Any = None,
+    random_state: int = 0,
+) -> xr.Dataset:
+    """Drop predictors one at a time, until `coordinate_test` rejects each one that is left.
+
+    Each step drops the predictor with the smallest statistic of those whose p-value is above
+    `level`. About that share of the irrelevant predictors stays, and the p-values that are left
+    are too small, as after any selection. The other parameters are those of `coordinate_test`.
+
+    Returns
+    -------
+    xarray.Dataset
+        Along `feature`: `selected`; `step`, which counts from 1 and is 0 for a column that was
+        not dropped by a test; and the `statistic`, `df` and `p_value` of its last test.
+
+    Notes
+    -----
+    With the general test, all steps share the passes of one `coordinate_test`. A Wald test refits
+    at each step, and keeps at least `n_components` predictors.
+
+    Examples
+    --------
+    >>> import numpy as np, sdrscale as sdr
+    >>> X = np.random.default_rng(0).normal(size=(1000, 5))
+    >>> y = X[:, 0] + X[:, 2] + X[:, 4]
+    >>> sdr.backward_selection(sdr.SIR(), X[:, :4], y, level=0.001).selected.values
+    array([ True, False,  True, False])
+    """
+    estimator, test = _checked(estimator, test, n_replicates, block_length, groups)
+    check_number("level", level, below=1)
+    with running("Selecting predictors"):
+        study = Study.open(estimator, X, y, sample_weight, block_length, groups, random_state)
+        study = study.as_independent() if test == "chi-squared" else study
+        exclusion, rows = exclusion_of(study, test, n_replicates), study.data.rows
+        outcomes, step = [_UNTESTED] * rows.features.size, np.zeros(rows.features.size, dtype=int)
+        left = study.data.whitening.kept
+        while len(left):
+            for column in sorted(left[:, None], key=exclusion.strength):
+                feature = rows.columns[column[0]]
+                outcomes[feature] = exclusion.test(column)
+                if outcomes[feature].p_value > level:
+                    break
+            else:
+                break
+            step[feature], left = step.max() + 1, left[left != column]
+            exclusion = exclusion.restricted(left) if len(left) else exclusion
+        selected = np.isin(np.arange(len(step)), rows.columns[left])
+        variables = {"selected": Detail(selected, ("feature",)), "step": Detail(step, ("feature",))}
+        variables |= _as_variables(outcomes, "feature")
+        attrs = {"test": test, "level": level, **exclusion.attrs}
+        return study.report("backward_selection", variables, **attrs)
+
+
+def _checked(
+    estimator: Any, test: str, n_replicates: int, block_length: int | str, groups: Any
+) -> tuple[Any, str]:
+    estimator = require_reducer(estimator)
+    check_choice("test", test, "auto", "general", "chi-squared", "wald")
+    check_integer("n_replicates", n_replicates, 2)
+    test = choose_coordinate_test(estimator, test)
+    if test == "chi-squared":
+        require_independence(block_length, groups)
+    return estimator, test
+
+
+def _positions(features: Features, name: str, members: Any) -> Array:
+    if getattr(members, "dims", None) and set(members.dims) == set(features.dims):
+        members = members.transpose(*features.dims)
+        for axis in features.axes:
+            order = axis.find(members.indexes.get(axis.dim))
+            members = members if order is None else members.isel({axis.dim: order})
+    members = [members] if np.isscalar(members) else members
+    if (mask := np.asarray(members, dtype=object)).size and all(
+        isinstance(cell, bool | np.bool_) for cell in mask.flat
+    ):
+        if mask.shape == features.shape:
+            return np.flatnonzero(mask)
+    elif len(features.axes) == 1 and len(members):
+        labels = features.axes[0].labels
+        known = range(features.size) if labels is None else labels
+        places = {label: place for place, label in enumerate(known)}
+        if absent := [label for label in members if label not in places]:
+            raise ValueError(f"sets[{name!r}] names {absent}, which X lacks. Use its own labels.")
+        return np.array([places[label] for label in members])
+    raise ValueError(
+        f"sets[{name!r}] is not valid: it must be a list of a table's column labels, or a boolean "
+        f"mask of shape {features.shape}."
+    )
+
+
+def _as_variables(outcomes: list[Outcome], dim: str) -> dict[str, Detail]:
+    columns = np.array(outcomes, dtype=float).T
+    return {name: Detail(each, (dim,)) for name, each in zip(Outcome._fields, columns, strict=True)}

@@ -1,0 +1,90 @@
+"""A fit on all rows, and the intervals around its directions."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from sdrscale.arrays import Array
+from sdrscale.inference.study import Study
+from sdrscale.labels.result import Detail, Result
+from sdrscale.methods.estimate import Estimate, to_result
+from sdrscale.methods.training import Training
+
+BY_COMPONENT = ("component", "feature")
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Arrays (p, d) have a row for each column of the training data."""
+
+    estimate: Estimate
+    result: Result
+    data: Training
+
+    @classmethod
+    def of(cls, study: Study, warn: bool = True) -> Fit:
+        estimate = study.estimator.estimate(study.data)
+        result, notices = to_result(estimate, study.data)
+        for notice in notices if warn else ():
+            warnings.warn(notice, stacklevel=3)
+        if not len(result.components):
+            raise ValueError(
+                f"{study.name} found no direction, so there is none to give an error for. Pass a "
+                "method with a fixed n_components."
+            )
+        return cls(estimate, result, study.data)
+
+    @property
+    def d(self) -> int:
+        return len(self.result.components)
+
+    @cached_property
+    def directions(self) -> Array:
+        """Those of the result, with its scale and signs."""
+        directions = self.data.whitening.matrix @ self.estimate.basis
+        correlations = np.nan_to_num(self.labelled(directions)) @ self.result.patterns.T
+        return directions @ np.linalg.inv(correlations).T
+
+    @property
+    def patterns(self) -> Array:
+        return self.data.whitening.covariance @ self.directions
+
+    def labelled(self, values: Array) -> Array:
+        """From (..., p, d) to (..., d, features), with NaN for the masked cells."""
+        values, columns, reduction = (
+            values.swapaxes(-1, -2),
+            self.data.rows.columns,
+            self.data.reduction,
+        )
+        full = np.full((*values.shape[:-1], self.result.features.size), np.nan)
+        if reduction is not None:
+            lifted = reduction.lift(values.reshape(-1, values.shape[-1]).T)[0]
+            values, columns = lifted.T.reshape(*values.shape[:-1], -1), reduction.columns
+        full[..., columns] = values
+        return full
+
+    def intervals(self, errors: Errors, level: float) -> dict[str, Detail]:
+        directions = self.result.components + np.where(np.isnan(self.result.mean), np.nan, 0)
+        standard_error = np.linalg.norm(self.labelled(errors.terms), axis=0)
+        margin = special.stdtrit(errors.df, (1 + level) / 2) * standard_error
+        variables = {
+            "directions": directions,
+            "standard_error": standard_error,
+            "lower": directions - margin,
+            "upper": directions + margin,
+        }
+        return {name: Detail(values, BY_COMPONENT) for name, values in variables.items()}
+
+
+class Errors(NamedTuple):
+    """The covariance of the directions is the sum of the products of these terms (G, p, d)."""
+
+    terms: Array
+    df: float
+    attrs: dict[str, int]
