@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.engine import Block
@@ -13,23 +10,21 @@ from sdrscale.labels.result import Detail
 from sdrscale.methods import subspace_search as shared
 from sdrscale.methods.base import Reducer, estimator
 from sdrscale.methods.css_loss import loss_on_all, loss_on_rows
+from sdrscale.methods.css_search import Search
 from sdrscale.methods.estimate import Estimate, choose_n_components
 from sdrscale.methods.invariance import Holds, Invariance
 from sdrscale.methods.moment import MomentMethod
 from sdrscale.methods.parameters import check_choice, check_integer
 from sdrscale.methods.sir import SIR
 from sdrscale.methods.training import Training
-from sdrscale.numerics.candidates import MARGIN, Evidence, choose, overlaps
-from sdrscale.numerics.forward import vary_last
+from sdrscale.numerics.candidates import MARGIN
 from sdrscale.numerics.grassmann import Descent, descend, frames_of
 from sdrscale.numerics.monomials import highest_degree
 from sdrscale.numerics.solution_space import SolutionSpaceLoss
 from sdrscale.numerics.spectra import descending_eigh
 
 _DEFAULT_STARTS = 14
-#: The classical and forward starts may end high and still win, so they are never given up.
-_PROTECTED_STARTS = 4
-_SEARCH_DEGREE, _HIGHEST_DEGREE, _MOST_TERMS = 4, 6, 60
+_HIGHEST_DEGREE, _MOST_TERMS = 8, 60
 
 
 @estimator
@@ -58,7 +53,8 @@ class CSS(Reducer):
     n_components : int, optional
         By default, the inner estimator's.
     degree : int or "auto"
-        Of the monomials. For two components, "auto" is 2 below 500 rows and rises to 6 at 14,000.
+        Of the monomials. "auto" is 2 where that serves. Elsewhere it grows with n: for two
+        components, to 3 at 500 rows and 8 at 60,000.
     loss : {"published", "studentized"}
         "studentized" takes the contrasts of ηᵀx and of the whitened residual x - u. It does not
         favour spans that explain x, and is the less accurate where those also explain y.
@@ -74,6 +70,8 @@ class CSS(Reducer):
     ----------
     candidate_ : {"minimum", "classical"}
         Which kind of candidate the answer is.
+    start_score_, classical_score_, forward_score_
+        How well each minimum, the classical estimate and the polynomial fit explain y.
     degree_ : int
     eigenvalues_ : ndarray of shape (d,)
         Of the inner method's candidate matrix on the scores.
@@ -150,68 +148,51 @@ class CSS(Reducer):
         return Estimate(basis @ axes, importance, details, warnings=warnings)
 
     def choose_degree(self, data: Training, d: int) -> int:
-        """About n^(1/3) monomials for two indices or more, and a like resolution for one."""
+        """The degree, or the highest that "auto" may take: about n^(1/3) monomials."""
         if not isinstance(self.degree, str):
             return int(self.degree)
         terms = min(1 + 1.14 * data.survey.weight ** (1 / 3), data.n_rows / 10, _MOST_TERMS)
-        degree = max(highest_degree(max(d, 2), terms, _HIGHEST_DEGREE), 2)
-        return highest_degree(d, shared.most_terms(data), degree + 2 * (d == 1))
+        degree = max(highest_degree(max(d, 2), terms, _HIGHEST_DEGREE), 2) + 2 * (d == 1)
+        return highest_degree(d, shared.most_terms(data), min(degree, _HIGHEST_DEGREE))
 
     def _solve(
         self, data: Training, functions: Any, classical: Array
     ) -> tuple[Array, dict[str, Detail], tuple[Warning, ...]]:
-        """Every start on a small sample, the best few on a large one, and the winner on all."""
+        """The basis, the details and the warnings."""
         d = classical.shape[1]
-        degree, steps = self.choose_degree(data, d), min(self.max_iter, shared.SEARCH_STEPS)
+        n_starts = _DEFAULT_STARTS if isinstance(self.n_init, str) else self.n_init
+        search = Search(data, classical, n_starts, self.random_state)
+        degrees = self._degrees(data, search)
 
-        def prepare(rows: Block) -> tuple[SolutionSpaceLoss, Evidence]:
-            loss = loss_on_rows(self.method, functions, rows, data.whitening, d, degree, self.loss)
-            n_classes = 0 if data.classes is None else len(data.classes)
-            return loss, Evidence.of(rows._replace(X=data.whitening.apply(rows.X)), n_classes)
+        def loss_on(rows: Block) -> SolutionSpaceLoss:
+            whitening = data.whitening
+            return loss_on_rows(self.method, functions, rows, whitening, d, degrees[0], self.loss)
 
-        small, large = shared.Samples.of(data, self.random_state)
-        loss, evidence = prepare(small)
-        starts, kinds, pilot = self._starts(evidence, classical)
-        quick = replace(loss, degree=min(degree, _SEARCH_DEGREE + 2 * (d == 1)), rough=True)
-        search = descend(quick.objective, starts, shared.ROUGH, steps, _PROTECTED_STARTS)
-        finalists = search.finishers
-        if small is not large or quick.degree < degree:
-            finalists = _shortlist(search, evidence, pilot)
-            loss, evidence = (loss, evidence) if small is large else prepare(large)
-            more = descend(loss.objective, search.bases[finalists], shared.ROUGH, steps)
-            search, finalists = search.continued(finalists, more), finalists[more.finishers]
-
-        scores = np.full(len(starts), np.nan)
-        scores[finalists] = evidence.score(search.bases[finalists])
-        (rival,), noise = evidence.score(classical[None]), loss.scale / evidence.weight.sum() / 4
-        minima = search.bases[finalists], search.loss[finalists], scores[finalists]
-        chosen = finalists[choose(*minima, rival, pilot, noise)]
-        last = self._finish(search.bases[chosen], loss, functions, data)
-        (scores[chosen],) = evidence.score(last.bases)
-
-        details, warnings = shared.report("CSS", search.continued([chosen], last), kinds, chosen)
-        details |= {"degree": Detail(degree), "candidate": Detail("minimum")}
-        details |= {"start_score": Detail(scores, ("start",)), "classical_score": Detail(rival)}
-        if rival <= scores[chosen] + MARGIN:
+        loss, found, scores, chosen = search.run(loss_on, degrees)
+        last = self._finish(found.bases[chosen], loss, functions, data)
+        (scores[chosen],) = search.evidence.score(last.bases)
+        found = found.continued([chosen], last)
+        details, warnings = shared.report("CSS", found, search.kinds, chosen, data)
+        details |= {
+            "degree": Detail(loss.degree),
+            "candidate": Detail("minimum"),
+            "start_score": Detail(scores, ("start",)),
+            "forward_score": Detail(float(search.evidence.score(search.pilot[None])[0])),
+            "classical_score": Detail(float(search.classical_score)),
+        }
+        if search.classical_score <= scores[chosen] + MARGIN:
             return last.bases[0], details, warnings
         return classical, details | _classical_details(loss, classical), ()
 
-    def _starts(self, evidence: Evidence, classical: Array) -> tuple[Array, list[str], Array]:
-        """The starts, the kind of each, and the forward fit."""
-        count = _DEFAULT_STARTS if isinstance(self.n_init, str) else self.n_init
-        if count == 1:
-            return classical[None], ["classical"], classical
-        rng = np.random.default_rng(self.random_state)
-        forward = evidence.forward_fits(classical.shape[1], rng)
-        spare = max(count - 1 - len(forward), 0)
-        groups = {
-            "classical": classical[None],
-            "forward": forward[: count - 1],
-            "forward, varied": vary_last(forward[0], 1 + spare // 2, rng)[1:],
-            "random": rng.standard_normal((spare - spare // 2, *classical.shape)),
-        }
-        kinds = [kind for kind, group in groups.items() for _ in group]
-        return np.concatenate(list(groups.values())), kinds, np.linalg.qr(forward[0])[0]
+    def _degrees(self, data: Training, search: Search) -> list[int]:
+        """The degrees that compete, the lowest first."""
+        most = self.choose_degree(data, search.pilot.shape[1])
+        if self.degree != "auto" or most <= 2:
+            return [most]
+        if search.evidence.degree_of_curvature(search.pilot, range(2, most + 1)) == 2:
+            return [2]
+        # A sample cannot see a bias that is small for it, and large for all the rows.
+        return [most] if shared.is_sampled(data) else [2, most]
 
     def _finish(
         self, basis: Array, loss: SolutionSpaceLoss, functions: Any, data: Training
@@ -221,14 +202,6 @@ class CSS(Reducer):
             return descend(loss.objective, basis[None], shared.FINE, self.max_iter)
         whole = loss_on_all(self.method, functions, data, loss.d, loss.degree, self.loss)
         return shared.polish(whole.objective, basis, data, self.max_iter)
-
-
-def _shortlist(search: Descent, evidence: Evidence, pilot: Array) -> Array:
-    """The lowest minimum, the nearest to the forward fit, and the two that explain y best."""
-    finishers = search.finishers
-    bases = search.bases[finishers]
-    best = evidence.score(bases).argsort()[-2:]
-    return np.unique(finishers[[0, overlaps(bases, pilot).argmax(), *best]])
 
 
 def _classical_details(loss: SolutionSpaceLoss, classical: Array) -> dict[str, Detail]:

@@ -9,15 +9,14 @@ Bases are for the whitened z of the training data. For example, to go on from a 
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.engine import Block
 from sdrscale.methods.moment import MomentMethod
-from sdrscale.methods.subspace_search import PIECE_ROWS
+from sdrscale.methods.subspace_search import sum_pieces
 from sdrscale.methods.training import ResponseFunctions, Training
 from sdrscale.numerics.moments import Moments
 from sdrscale.numerics.power_sums import PowerSums, SortedRows
@@ -60,14 +59,10 @@ def loss_on_all(
             columns = SortedRows(whitening.apply(piece.X), piece.weights / n, functions(piece))
             return columns.sum(bases, degree, with_zz)
 
-        return data.blocks.reduce(partial(_in_pieces, of_piece))
+        return sum_pieces(data, of_piece)
 
     contrasts = partial(method.contrasts, functions=functions)
     return SolutionSpaceLoss(read, moments, contrasts, _metric(whitening, kind), d, degree)
-
-
-def _in_pieces(statistic: Callable[[Block], PowerSums], block: Block) -> PowerSums:
-    return reduce(PowerSums.merge, map(statistic, block.pieces(PIECE_ROWS)))
 
 
 def _metric(whitening: Whitening, kind: str) -> Array | None:

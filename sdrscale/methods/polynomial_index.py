@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable
-
 import numpy as np
 
 from sdrscale.arrays import Array
@@ -17,7 +14,13 @@ from sdrscale.methods.invariance import Holds, Invariance
 from sdrscale.methods.parameters import check_choice, check_integer
 from sdrscale.methods.training import Training
 from sdrscale.numerics.explanation import Targets
-from sdrscale.numerics.forward import ForwardRows, ForwardSums, objective_over_passes, vary_last
+from sdrscale.numerics.forward import (
+    ForwardRows,
+    ForwardSums,
+    Polynomial,
+    objective_over_passes,
+    vary_last,
+)
 from sdrscale.numerics.grassmann import Descent, descend
 from sdrscale.numerics.monomials import count_monomials, highest_degree
 from sdrscale.numerics.resistance import Resistance
@@ -122,7 +125,7 @@ class PolynomialIndex(Reducer):
         last = self._finish(data, resistance, rows, basis, degree)
         importance, basis = rows.principal_axes(last.bases[0], degree)
         details, warnings = shared.report(
-            "PolynomialIndex", search.continued([chosen], last), kinds, chosen
+            "PolynomialIndex", search.continued([chosen], last), kinds, chosen, data
         )
         details["degree"] = Detail(degree)
         return Estimate(resistance.to_z(basis), importance, details, warnings=warnings)
@@ -180,13 +183,12 @@ class PolynomialIndex(Reducer):
             objective = rows.objective(basis.shape[1], degree)
             return descend(objective, basis[None], shared.FINE, self.max_iter)
 
-        def reduce(statistic: Callable[[ForwardRows], ForwardSums]) -> ForwardSums:
-            def of_block(block: Block) -> ForwardSums:
-                pieces = map(resistance.rows, block.pieces(shared.PIECE_ROWS))
-                return functools.reduce(ForwardSums.merge, map(statistic, pieces))
-
-            return data.blocks.reduce(of_block)
+        def read(frames: Array, guess: Polynomial) -> ForwardSums:
+            rows_of, coefficients = resistance.following(guess).rows, guess.coefficients[None]
+            return shared.sum_pieces(
+                data, lambda piece: rows_of(piece).sum(frames, basis.shape[1], degree, coefficients)
+            )
 
         scale = rows.total * data.survey.weight / rows.weight.sum()
-        objective = objective_over_passes(reduce, rows.fit(basis, degree), scale)
+        objective = objective_over_passes(read, rows.fit(basis, degree), scale)
         return shared.polish(objective, basis, data, self.max_iter)

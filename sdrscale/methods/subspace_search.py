@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import reduce
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from sdrscale.arrays import Array
 from sdrscale.engine import Block, Blocks
+from sdrscale.engine.blocks import merge
 from sdrscale.labels.result import Detail
 from sdrscale.methods.training import Training
 from sdrscale.numerics.grassmann import OUT_OF_STEPS, Descent, Objective, descend
 from sdrscale.numerics.monomials import count_monomials
 
+T = TypeVar("T")
+
 #: Radians: enough to tell local minima apart, and to make the answer repeatable.
 ROUGH, FINE = 1e-2, 1e-7
-#: The steps of a start while there are many.
-SEARCH_STEPS = 40
 #: The evaluations on all rows, when they are more than a sample.
 MAX_FULL_PASSES = 6
-#: The rows of one product in a full pass, so that its monomials stay in the cache.
-PIECE_ROWS = 2**12
 MAX_UNKNOWNS = 1_000
 MAX_TERMS = 250
 MAX_DEGREE = 10
 
+_PIECE_ROWS = 2**12
 _SEARCH_ROWS, _SAMPLE_ROWS, _ROWS_PER_COLUMN = 2_000, 20_000, 80
 
 
@@ -49,6 +51,13 @@ class Samples(NamedTuple):
 
 def is_sampled(data: Training) -> bool:
     return data.n_rows > _SAMPLE_ROWS
+
+
+def sum_pieces(data: Training, statistic: Callable[[Block], T]) -> T:
+    """One pass over X, in pieces whose monomials stay in the cache."""
+    return data.blocks.reduce(
+        lambda block: reduce(merge, map(statistic, block.pieces(_PIECE_ROWS)))
+    )
 
 
 def polish(objective: Objective, basis: Array, data: Training, max_iter: int) -> Descent:
@@ -85,7 +94,7 @@ def check_size(name: str, data: Training, d: int, degree: int | str) -> None:
 
 
 def report(
-    name: str, search: Descent, kinds: list[str], chosen: int
+    name: str, search: Descent, kinds: list[str], chosen: int, data: Training
 ) -> tuple[dict[str, Detail], tuple[Warning, ...]]:
     """The details of every start and of the chosen one, and a warning if that was cut short."""
     reason, n_iter = str(search.stop_reason[chosen]), int(search.n_iter[chosen])
@@ -103,8 +112,12 @@ def report(
     }
     if reason != OUT_OF_STEPS:
         return details, ()
+    limit = (
+        f"max_iter or {MAX_FULL_PASSES} passes over all rows" if is_sampled(data) else "max_iter"
+    )
     message = (
-        f"{name} has not converged after {n_iter} steps. The loss is probably flat along a "
-        "direction that y does not identify: lower n_components, or else raise max_iter."
+        f"{name} has not converged: it stopped after {n_iter} steps, at {limit}. Unless max_iter "
+        "is small, the loss is nearly flat along a direction that this method hardly identifies. "
+        "Lower n_components, or try another method."
     )
     return details, (ConvergenceWarning(message),)

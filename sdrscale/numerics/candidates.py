@@ -10,13 +10,14 @@ from sdrscale.arrays import Array
 from sdrscale.engine import Block
 from sdrscale.numerics.explanation import Targets, explanation
 from sdrscale.numerics.forward import ForwardRows, vary_last
-from sdrscale.numerics.monomials import highest_degree
+from sdrscale.numerics.grassmann import frames_of
+from sdrscale.numerics.monomials import count_monomials, expand, highest_degree, invert_gram
 
 #: A candidate whose `explanation` of y is this far below the best is passed over.
 MARGIN = 30
 #: At a true zero the loss is a weighted χ² variable over n, so chance explains a ratio this small.
 _TIE_RATIO = 1.5
-_ROWS_PER_TERM = 4
+_ROWS_PER_TERM, _MOST_TERMS, _HIGHEST_DEGREE = 4, 60, 7
 
 
 class Evidence(NamedTuple):
@@ -33,7 +34,7 @@ class Evidence(NamedTuple):
         return cls(rows.X, targets, rows.weights, n_classes or rows.y.shape[1])
 
     def score(self, bases: Array) -> Array:
-        return explanation(self.z, self.targets, self.weight, bases)
+        return explanation(self.z, self.targets, self.weight, bases, self._degree(bases.shape[2]))
 
     def forward_fits(self, d: int, rng: np.random.Generator) -> Array:
         """(S, r, d): polynomial fits of y's location and of its spread too, the likeliest first."""
@@ -42,14 +43,43 @@ class Evidence(NamedTuple):
         rows = ForwardRows(self.z, self.targets[:, : self.n_locations], self.weight)
         starts = np.concatenate([rows.moment_starts(d), rng.standard_normal((2, r, d))])
         quadratic = rows.search(starts, low)[1]
-        cubic = rows.search(vary_last(quadratic, 4, rng), high)[1]
+        flexible = rows.search(vary_last(quadratic, 4, rng), high)[1]
+        if self._degree(d) > high:
+            flexible = rows.search(np.array([flexible, quadratic]), self._degree(d))[1]
         if self.targets.shape[1] <= self.n_locations:
-            return np.array([cubic, quadratic])
+            return np.array([flexible, quadratic])
         rows = ForwardRows(self.z, self.targets, self.weight)
         spread = rows.search(rows.moment_starts(d), low)[1]
         # The spread adds noise to a fit, so it leads only where it plainly tells more.
-        gain = np.diff(self.score(np.array([cubic, spread])))[0]
-        return np.array([spread, cubic, quadratic] if gain > MARGIN else [cubic, quadratic, spread])
+        gain = np.diff(self.score(np.array([flexible, spread])))[0]
+        return np.array(
+            [spread, flexible, quadratic] if gain > MARGIN else [flexible, quadratic, spread]
+        )
+
+    def refit(self, basis: Array) -> Array:
+        """A forward fit that was found on fewer rows, improved on these."""
+        rows = ForwardRows(self.z, self.targets, self.weight)
+        return rows.search(basis[None], self._degree(basis.shape[1]))[1]
+
+    def degree_of_curvature(self, basis: Array, degrees: range) -> int:
+        """The degree at which monomials of these indices fit the rest of z best, by AIC."""
+        d, n = basis.shape[1], self.weight.sum()
+        turned = frames_of(basis).T @ self.z.T
+        monomials = expand(turned[:d], degrees[-1], np.sqrt(self.weight))
+        rest = turned[d:] * np.sqrt(self.weight)
+        gram, cross, total = monomials @ monomials.T, monomials @ rest.T, rest @ rest.T
+
+        def cost(degree: int) -> float:
+            m = count_monomials(d, degree)
+            left = (total - cross[:m].T @ invert_gram(gram[:m, :m]) @ cross[:m]) / n
+            return n * np.log(np.maximum(np.linalg.eigvalsh(left), 1e-6)).sum() + 2 * m * len(rest)
+
+        return min(degrees, key=cost)
+
+    def _degree(self, d: int) -> int:
+        """With many rows a cubic's misfit would outweigh the difference between two spans."""
+        terms = min(self.weight.sum() / 50, len(self.z) / 10, _MOST_TERMS)
+        return max(highest_degree(d, terms, _HIGHEST_DEGREE), highest_degree(d, len(self.z) / 4, 3))
 
 
 def choose(
@@ -64,9 +94,5 @@ def choose(
     if not plausible.any():
         return int(scores.argmax())
     tied = plausible & (losses <= _TIE_RATIO * losses[plausible].min() + noise)
-    return int(np.where(tied, overlaps(bases, pilot), -1).argmax())
-
-
-def overlaps(bases: Array, other: Array) -> Array:
-    """ρ² between each of the orthonormal bases (S, r, d) and another (r, d)."""
-    return ((other.T @ bases) ** 2).sum(axis=(1, 2))
+    overlaps = ((pilot.T @ bases) ** 2).sum(axis=(1, 2))
+    return int(np.where(tied, overlaps, -1).argmax())

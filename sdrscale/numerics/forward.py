@@ -63,13 +63,16 @@ class Polynomial(NamedTuple):
 
 
 class ForwardRows:
-    """Weighted rows of z (n, r) and of targets (n, L), held as columns, ready for many bases."""
+    """Weighted rows of z (n, r) and of targets (n, L), held as columns, ready for many bases.
 
-    def __init__(self, z: Array, targets: Array, weight: Array) -> None:
+    `offset` is a constant that is added to the loss.
+    """
+
+    def __init__(self, z: Array, targets: Array, weight: Array, offset: float = 0) -> None:
         self.z, self.targets = np.ascontiguousarray(z.T), np.ascontiguousarray(targets.T)
         self.weight, self.root = weight, np.sqrt(weight)
         self.rooted = self.targets * self.root
-        self.total = (self.rooted**2).sum()
+        self.total = (self.rooted**2).sum() + offset
 
     def objective(self, d: int, degree: int) -> Objective:
         """The weighted sum of squared residuals, as `descend` takes it."""
@@ -130,25 +133,25 @@ class ForwardRows:
 
 
 def objective_over_passes(
-    reduce: Callable[[Callable[[ForwardRows], ForwardSums]], ForwardSums],
+    read: Callable[[Array, Polynomial], ForwardSums],
     start: Polynomial,
     scale: float,
 ) -> Objective:
     """For one start and rows in many blocks, at one pass an evaluation.
 
-    The Jacobian takes the coefficients of the evaluation before. That leaves the loss exact, and
-    the gradient too once the steps are small.
+    `read(frames, guess)` sums the rows, with the Jacobian of a guess at the fit: the coefficients
+    of the evaluation before. The loss is exact, and so is the gradient once the steps are small.
     """
     latest = start
 
     def evaluate(frames: Array) -> Quadratic:
         nonlocal latest
-        (basis, degree, guess), d = latest, latest.basis.shape[1]
+        basis = frames[0, :, : start.basis.shape[1]]
         # `descend` may have flipped the signs of the start's columns.
-        signs = np.sign((frames[0, :, :d] * basis).sum(axis=0))
-        guess = (expand(signs[:, None], degree) * guess)[None]
-        coefficients, quadratic = reduce(lambda rows: rows.sum(frames, d, degree, guess)).solve()
-        latest = Polynomial(frames[0, :, :d], degree, coefficients[0])
+        signs = expand(np.sign((basis * latest.basis).sum(axis=0))[:, None], start.degree)
+        guess = Polynomial(basis, start.degree, signs * latest.coefficients)
+        coefficients, quadratic = read(frames, guess).solve()
+        latest = guess._replace(coefficients=coefficients[0])
         return quadratic
 
     return Objective(evaluate, scale)

@@ -52,10 +52,16 @@ class Resistance:
         targets, weight = self.targets(block.y), block.weights * _nearness(v)
         if self.mixing is not None:
             targets = targets @ self.mixing
-        if self.pilot is not None:
-            misses = np.abs(targets[:, 0] - self.pilot(v.T)[0])
-            weight = weight * self.threshold / np.maximum(misses, self.threshold)
-        return ForwardRows(v, targets, weight)
+        if self.pilot is None:
+            return ForwardRows(v, targets, weight)
+        misses = np.maximum(np.abs(targets[:, 0] - self.pilot(v.T)[0]), self.threshold)
+        # With this offset the loss at the pilot is Huber's, so it is comparable between pilots.
+        offset = self.threshold * weight @ (misses - self.threshold)
+        return ForwardRows(v, targets, weight * self.threshold / misses, offset)
+
+    def following(self, fit: Polynomial) -> Resistance:
+        """With Huber's weights, if any, taken from a later fit."""
+        return self if self.pilot is None else replace(self, pilot=fit)
 
     def after(self, fit: Polynomial, rows: ForwardRows) -> Resistance:
         """With what the residuals of a fit to these rows tell.
