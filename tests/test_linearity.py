@@ -52,6 +52,13 @@ def test_curvature_alone_is_not_taken_for_uneven_spread():
     assert not check.spread_varies
 
 
+def test_curvature_that_became_a_second_direction_is_still_seen():
+    X, y = shaped(curved)
+    fit = sdr.SIR(2).fit(X, y)
+    assert sdr.metrics.rho_squared(fit, np.eye(4)[[0, 2]], X) > 1.95
+    assert sdr.check_linearity(fit, X).at_risk
+
+
 def test_significant_but_slight_curvature_is_let_pass():
     X, y = shaped(lambda s, e: e + 0.05 * s**2, n=20_000)
     check = sdr.check_linearity(sdr.SIR(1).fit(X, y), X)
@@ -69,6 +76,8 @@ def test_significant_but_slight_curvature_is_let_pass():
         (lambda: sdr.CSS(sdr.DR(), 1), curved, False, "CSS does not assume"),
         (lambda: sdr.CSS(sdr.DR(), 1), fanning, True, "AutoSDR()"),
         (lambda: sdr.Fourier(1, density="normal"), curved, True, "Use Fourier()."),
+        (lambda: sdr.AutoDimension(), curved, True, "Use CSS(SIR())."),
+        (lambda: sdr.IRE(1), curved, True, "Use AutoSDR()."),
         (lambda: sdr.MAVE(1), curved, False, "MAVE does not assume"),
     ],
 )
@@ -125,8 +134,10 @@ def test_wide_data_is_checked_on_leading_components():
 
 def test_no_direction_or_no_residual_leaves_nothing_to_flag():
     X, y = shaped(curved, n=300)
-    for fit in (sdr.DR(4).fit(X, y), without_directions(sdr.SIR().fit(X, y))):
-        check = sdr.check_linearity(fit, X)
+    fits = [(sdr.DR().fit(X[:, :1], y), X[:, :1]), (without_directions(sdr.SIR().fit(X, y)), X)]
+    fits.append((sdr.SIR().fit(X, y), np.ones_like(X)))
+    for fit, rows in fits:
+        check = sdr.check_linearity(fit, rows)
         assert (check.curvature, check.spread_p_value, check.at_risk) == (0, 1, False)
 
 

@@ -11,12 +11,20 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from matplotlib.figure import Figure
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import sdrscale as sdr
 from sdrscale.labels import encoding
-from tests.fits import assert_identical_fits, assert_writes_as_it_is, cube, table
+from tests import saved as saved_files
+from tests.fits import (
+    assert_identical_fits,
+    assert_writes_as_it_is,
+    cube,
+    table,
+    without_directions,
+)
 from tests.variants import each_estimator
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -67,7 +75,25 @@ def test_loaded_fit_is_identical_and_its_dataset_writes(estimator, data, path):
     xr.testing.assert_identical(
         xr.load_dataset(path), fit.to_dataset().assign_attrs(sdrscale_format=1)
     )
-    assert_writes_as_it_is(fit.to_dataset(), path.parent)
+    if data is cube:  # which has every variable that a table has, and more coordinates
+        assert_writes_as_it_is(fit.to_dataset(), path.parent)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "dimension_test",
+        "ladle",
+        "coordinate_test",
+        "backward_selection",
+        "bootstrap",
+        "asymptotic_covariance",
+        "compare",
+    ],
+)
+def test_inference_results_write_as_they_are(name, tmp_path):
+    method = {"SIR": sdr.SIR(1), "DR": sdr.DR()} if name == "compare" else sdr.SIR()
+    assert_writes_as_it_is(getattr(sdr, name)(method, *cube()), tmp_path)
 
 
 @pytest.mark.parametrize("labels", LABELS.values(), ids=LABELS)
@@ -123,6 +149,48 @@ def test_parameters_keep_their_types(edges, path):
     assert type(loaded.n_components) is np.int32
     assert type(loaded.slice_edges) is type(edges)
     np.testing.assert_array_equal(loaded.slice_edges, edges, strict=True)
+
+
+def test_function_is_saved_by_name_and_must_be_given_again_to_refit(path):
+    def score(rows):
+        return -rows
+
+    X, y = table()
+    fit = sdr.Fourier(density=score).fit(X, y)
+    loaded = reloaded(fit, path)
+    xr.testing.assert_identical(loaded.to_dataset(), fit.to_dataset())
+    with pytest.raises(ValueError, match=r"score was not saved.*set_params"):
+        clone(loaded).fit(X, y)
+    assert_identical_fits(loaded.set_params(density=score).fit(X, y), fit, X)
+
+
+def test_fit_without_directions_comes_back(path):
+    X, y = cube()
+    fit = without_directions(sdr.SIR().fit(X, y))
+    assert_identical_fits(reloaded(fit, path), fit, X)
+    assert_writes_as_it_is(fit.to_dataset(), path.parent)
+
+
+@pytest.mark.parametrize("name", ["AutoSDR", "AutoDimension"])
+def test_fit_to_noise_prints_plots_and_saves(name, path):
+    X, _ = table(300)
+    y = np.random.default_rng(1).normal(size=300)
+    fit = getattr(sdr, name)().fit(X, y)
+    assert "no direction" in str(fit.summary(X))
+    ax = Figure().subplots()
+    assert fit.plot.scree(ax=ax) is fit.plot.loadings(ax=ax) is fit.plot.summary(X, y, ax=ax)
+    assert_identical_fits(reloaded(fit, path), fit, X)
+    assert_writes_as_it_is(fit.to_dataset(), path.parent)
+
+
+@pytest.mark.parametrize("name", saved_files.estimator_names())
+def test_version_1_file_still_loads(name):
+    file = saved_files.FOLDER / f"{name}.nc"
+    assert file.exists(), "Write it with: python -m tests.saved"
+    fit, shown = sdr.load(file), xr.load_dataset(file)
+    assert (type(fit).__name__, shown.sdrscale_format) == (name, 1)
+    np.testing.assert_allclose(saved_files.output(fit), saved_files.expected()[name], atol=1e-10)
+    xr.testing.assert_equal(fit.to_dataset()[list(shown)], shown)
 
 
 def test_what_a_file_cannot_hold_is_refused_and_the_old_file_stays(saved):

@@ -136,7 +136,14 @@ def _draw_map(ax: Any, panel: xr.Dataset, kind: str, reach: float) -> None:
     ax.figure.colorbar(mesh, ax=ax, label=kind)
     if "lower" in panel:
         rows, columns = ((panel.lower > 0) | (panel.upper < 0)).to_numpy().nonzero()
-        ax.scatter(x[columns], y[rows], min(12, 3000 / values.size), color="black", linewidths=0)
+        ax.scatter(
+            x[columns],
+            y[rows],
+            min(16, 4000 / values.size),
+            "black",
+            edgecolors="white",
+            linewidths=0.4,
+        )
     if down not in panel.coords and not ax.yaxis_inverted():
         ax.invert_yaxis()  # an image, whose first row is at the top
 

@@ -53,7 +53,7 @@ def smooth(x: Array, y: Array, weights: Array) -> tuple[Array, Array]:
     gaps = x - grid[:, None]
     neighbours = min(len(x) - 1, 10 + len(x) // 50)
     reach = np.partition(np.abs(gaps), neighbours, axis=1)[:, neighbours]
-    width = np.maximum(reach / 2, max(x.std() * len(x) ** -0.2, 1e-12))
+    width = np.maximum(reach / 2, max(1.3 * x.std() * len(x) ** -0.2, 1e-12))
     window = weights * np.exp(-0.5 * np.minimum((gaps / width[:, None]) ** 2, 200))
     window /= window.sum(axis=1, keepdims=True)
     offset, level = (window * gaps).sum(axis=1), window @ y

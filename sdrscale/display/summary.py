@@ -67,7 +67,7 @@ def _convergence(scalars: dict) -> str:
         words.append("converged" if scalars["converged"] else "NOT converged")
     if "n_iter" in scalars:
         words.append(f"after {counted(int(scalars['n_iter']), 'iteration')}")
-    if "stop_reason" in scalars:
+    if scalars.get("stop_reason", "converged") != "converged":
         words.append(f"({scalars['stop_reason']})")
     return " ".join(words)
 
@@ -98,7 +98,7 @@ def _loadings(result: Result) -> Iterator[Table]:
 def _labelled_details(result: Result) -> Iterator[Table]:
     """A table for each dimension that a method labels with text, such as its candidates."""
     for dim, (labels, dims) in result.details.items():
-        if dims == (dim,) and np.asarray(labels).dtype.kind in "OU":
+        if dims == (dim,) and np.size(labels) and np.asarray(labels).dtype.kind in "OU":
             columns = {n: d.value for n, d in result.details.items() if d.dims == dims and n != dim}
             cells = zip(labels, *columns.values(), strict=True)
             rows = [list(map(value_text, row)) for row in cells]

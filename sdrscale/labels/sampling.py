@@ -31,7 +31,7 @@ def sample_rows(
             features=Features.of_table(features.size),
             blocks=source.blocks.map(lambda block: block._replace(X=convert(block.X))),
         )
-        rows = clean(source, fit.nan_policy)
+        rows = clean(source, fit.projection().nan_policy)
         if not rows.survey.n_rows:
             raise ValueError("Every row has a missing value, so there is nothing to look at.")
         return Sample(rows.blocks.take(size, seed=0), rows.classes, rows.survey.n_rows)

@@ -8,6 +8,8 @@ import numpy as np
 
 from sdrscale.engine import running
 from sdrscale.labels.sampling import sample_rows
+from sdrscale.methods.base import Reducer
+from sdrscale.methods.moment import MomentMethod
 from sdrscale.numerics.curvature import Departure, departures
 from sdrscale.version import __version__
 
@@ -20,6 +22,8 @@ LEVEL = 0.01
 CURVED, UNEVEN = 0.01, 0.05
 
 _MAX_ROWS, _MIN_ROWS, _MAX_VALUES = 20_000, 200, 2**22
+#: Classical methods that CSS does not take, and whether each uses second moments of X.
+_WITHOUT_CSS = {"IRE": False, "IHT": False, "SparseSIR": False, "GCR": True}
 
 
 class Assumptions(NamedTuple):
@@ -66,15 +70,14 @@ def _measure(fit: Any, X: Any, sample_weight: Any) -> tuple[Departure, Departure
 
 
 def _assumptions(estimator: Any) -> Assumptions:
-    name, inner = type(estimator).__name__, getattr(estimator, "estimator", None)
-    if name == "CSS":
-        return Assumptions(False, bool(getattr(inner, "second_order", False)))
-    if inner is not None:
-        return _assumptions(inner)
-    if hasattr(estimator, "contrasts") and name not in ("IRE", "IHT", "GCR"):
+    name, inner = type(estimator).__name__, getattr(estimator, "method", None)
+    if isinstance(inner, Reducer):
+        assumed = _assumptions(inner)
+        return Assumptions(False, assumed.constant_variance) if name == "CSS" else assumed
+    if name in _WITHOUT_CSS:
+        return Assumptions(True, _WITHOUT_CSS[name])
+    if isinstance(estimator, MomentMethod):
         return Assumptions(True, estimator.second_order, f"CSS({name}())")
-    if name in ("IRE", "IHT", "GCR"):
-        return Assumptions(True, name == "GCR")
     if name == "Fourier" and isinstance(estimator.density, str) and estimator.density == "normal":
         return Assumptions(True, True, "Fourier()")
     return Assumptions()

@@ -30,29 +30,41 @@ class Departure(NamedTuple):
     p_value: float = 1.0
 
 
+class _Regression(NamedTuple):
+    """Of x on s. Its bases are orthonormal, and hold rows times the roots of their shares."""
+
+    s: Array
+    root: Array
+    linear: Array
+    residuals: Array
+    bounded: Array  # the test functions, not yet orthonormal
+    curved: Array  # what is nonlinear in them
+
+    @classmethod
+    def of(cls, X: Array, scores: Array, weights: Array) -> _Regression:
+        root = _roots(weights)
+        s = _orthonormal(root * _centred(scores, root), root) / root
+        # Weights that depend on s alone change neither condition, and these tame heavy tails.
+        root = _roots(weights / (1 + (s * s).sum(axis=1) / (s.shape[1] + 3)))
+        linear = np.hstack([root, _orthonormal(root * s, root)])
+        most = min(_MAX_RESIDUALS, len(X) // _ROWS_PER_TERM)
+        residuals = _orthonormal(root * _centred(X, root), linear, most)
+        bounded = root * _monomials(_REACH * np.tanh(s / _REACH))
+        curved = _orthonormal(bounded[:, s.shape[1] :], linear)
+        return cls(s, root, linear, residuals, bounded, curved)
+
+
 def departures(X: Array, scores: Array, weights: Array) -> tuple[Departure, Departure]:
-    """From linearity, and from constant variance."""
-    root = _roots(weights)
-    s = _orthonormal(root * _centred(scores, root), root) / root
-    # Neither condition changes under weights that depend on s alone, and these tame heavy tails.
-    root = _roots(weights / (1 + (s * s).sum(axis=1) / (s.shape[1] + 3)))
-    # Every basis below is orthonormal and holds rows times the roots of their shares.
-    known = np.hstack([root, _orthonormal(root * s, root)])
-    most = min(_MAX_RESIDUALS, len(X) // _ROWS_PER_TERM)
-    residuals = _orthonormal(root * _centred(X, root), known, most)
-    if not (residuals.size and s.size):
-        return Departure(), Departure()
+    """From linearity, and from constant variance.
 
-    bounded = root * _monomials(_REACH * np.tanh(s / _REACH))
-    curved = _orthonormal(bounded[:, s.shape[1] :], known)
-    curvature = _curvature(curved * root, residuals / root)
-
-    for terms in (root * _monomials(s), curved):
-        known = np.hstack([known, _orthonormal(terms, known)])
-    # A row pulls the fitted mean towards itself, which would pass for a smaller variance.
-    freedom = np.sqrt(np.maximum(1 - (known * known).sum(axis=1, keepdims=True), 1e-6))
-    noise = _orthonormal(_orthonormal(residuals, known) / freedom, root)
-    return curvature, _spread(_orthonormal(bounded, root) * root, noise / root, known / freedom)
+    A bend can itself become a later score, and is then linear in the scores. So curvature is
+    also sought along the leading ones alone, with the p-value adjusted for the number of looks.
+    """
+    d = scores.shape[1]
+    fits = [_Regression.of(X, scores[:, :k], weights) for k in sorted({1, min(2, d), d})]
+    looks = list(map(_curvature, fits))
+    size, p_value = min(looks, key=lambda look: (look.p_value, -look.size))
+    return Departure(size, min(p_value * len(looks), 1.0)), _spread(fits[-1])
 
 
 def _roots(weights: Array) -> Array:
@@ -86,13 +98,28 @@ def _orthonormal(columns: Array, known: Array, most: int | None = None) -> Array
     return vectors[:, kept] if wide else columns @ (vectors[:, kept] / np.sqrt(values[kept]))
 
 
-def _curvature(g: Array, e: Array) -> Departure:
-    """Each row of g is multiplied by its share, here and below."""
+def _curvature(fit: _Regression) -> Departure:
+    # Each row of g is multiplied by its share, here and below.
+    g, e = fit.curved * fit.root, fit.residuals / fit.root
     means, own = g.T @ e, (g * g).sum(axis=1, keepdims=True)
     return _judge(means.T @ means, (own * e).T @ e, g, lambda rows: e @ e[rows].T)
 
 
-def _spread(g: Array, e: Array, fitted: Array) -> Departure:
+def _noise(fit: _Regression) -> tuple[Array, Array]:
+    """What polynomials of s leave of x, whitened, and the basis of that fit on the same scale."""
+    known = fit.linear
+    for terms in (fit.root * _monomials(fit.s), fit.curved):
+        known = np.hstack([known, _orthonormal(terms, known)])
+    # A row pulls the fitted mean towards itself, which would pass for a smaller variance.
+    freedom = np.sqrt(np.maximum(1 - (known * known).sum(axis=1, keepdims=True), 1e-6))
+    noise = _orthonormal(_orthonormal(fit.residuals, known) / freedom, fit.root)
+    return noise / fit.root, known / freedom
+
+
+def _spread(fit: _Regression) -> Departure:
+    if not (fit.residuals.size and fit.s.size):
+        return Departure()
+    g, (e, fitted) = _orthonormal(fit.bounded, fit.root) * fit.root, _noise(fit)
     m = e.shape[1]
     own, lengths = (g * g).sum(axis=1), (e * e).sum(axis=1)
     # Residuals of one fit are correlated, as -fitted fittedᵀ, and so are their squares.
