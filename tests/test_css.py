@@ -131,6 +131,14 @@ def test_bad_arguments_are_refused_before_x_is_read(estimator, error, message):
     assert source.passes == 0
 
 
+def test_a_search_past_the_limits_is_refused():
+    X, y = base_data(1500, 600)
+    with pytest.raises(ValueError, match="1,196 unknowns"):
+        sdr.CSS(n_components=2).fit(X, y)
+    with pytest.raises(ValueError, match="contrasts of 20 features"):
+        sdr.CSS(sdr.DR(n_slices=500), degree=2).fit(X[:, :20], y)
+
+
 def test_inner_estimator_sets_and_limits_the_dimension():
     X, y = base_data(200)
     assert sdr.CSS(sdr.OLS()).fit(X, y).n_components_ == 1

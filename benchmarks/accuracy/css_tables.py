@@ -16,7 +16,7 @@ import sdrscale as sdr
 from sdrscale.datasets import make_dong
 from sdrscale.metrics import rho_squared
 
-DEFAULT = 40
+DEFAULT = 50
 #: The tables with a basis of degree 2 and a range of models; the other two vary n.
 MAIN_TABLES = ("5.1", "5.2", "5.4", "5.5")
 _BANDWIDTHS_OF_TABLE_5_3 = {200: 0.3, 300: 0.2, 400: 0.1, 500: 0.1}

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from sdrscale.arrays import Array
 from sdrscale.engine import Block
 from sdrscale.labels.result import Detail
@@ -19,12 +21,14 @@ from sdrscale.methods.sir import SIR
 from sdrscale.methods.training import Training
 from sdrscale.numerics.candidates import MARGIN
 from sdrscale.numerics.grassmann import Descent, descend, frames_of
-from sdrscale.numerics.monomials import highest_degree
+from sdrscale.numerics.moments import Moments
+from sdrscale.numerics.monomials import count_monomials, highest_degree
 from sdrscale.numerics.solution_space import SolutionSpaceLoss
 from sdrscale.numerics.spectra import descending_eigh
 
 _DEFAULT_STARTS = 14
 _HIGHEST_DEGREE, _MOST_TERMS = 8, 60
+_MOST_JACOBIAN_VALUES = 50_000_000
 
 
 @estimator
@@ -141,6 +145,7 @@ class CSS(Reducer):
         moments = data.moments(functions)
         d = choose_n_components(asked, data, *method.limits(moments, functions))
         shared.check_size("CSS", data, d, self.degree)
+        self._check_contrasts(moments, functions, d, self.choose_degree(data, d))
         classical = descending_eigh(method.candidate_matrix(moments, functions))[1][:, :d]
         basis, details, warnings = self._solve(data, functions, classical)
         within = method.candidate_matrix(moments.mapped(basis), functions)
@@ -154,6 +159,19 @@ class CSS(Reducer):
         terms = min(1 + 1.14 * data.survey.weight ** (1 / 3), data.n_rows / 10, _MOST_TERMS)
         degree = max(highest_degree(max(d, 2), terms, _HIGHEST_DEGREE), 2) + 2 * (d == 1)
         return highest_degree(d, shared.most_terms(data), min(degree, _HIGHEST_DEGREE))
+
+    def _check_contrasts(self, moments: Moments, functions: Any, d: int, degree: int) -> None:
+        """Refuse a Jacobian that would not fit in memory."""
+        r = len(moments.covariance)
+        count = len(self.method.contrasts(moments.mapped(np.eye(r, 1)), functions))
+        width = r if self.loss == "studentized" else min(r, count_monomials(d, degree))
+        values = count * (r * r + d * (r - d) * width**2)
+        if self.method.second_order and values > _MOST_JACOBIAN_VALUES:
+            raise ValueError(
+                f"CSS would hold {values:,} numbers for the {count:,} contrasts of {r} features, "
+                f"above the limit of {_MOST_JACOBIAN_VALUES:,}. Use fewer slices or classes, a "
+                'lower degree, loss="published", or a first-order estimator such as SIR.'
+            )
 
     def _solve(
         self, data: Training, functions: Any, classical: Array

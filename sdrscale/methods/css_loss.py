@@ -9,14 +9,15 @@ Bases are for the whitened z of the training data. For example, to go on from a 
 
 from __future__ import annotations
 
-from functools import partial
+from functools import partial, reduce
+from itertools import starmap
 
 import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.engine import Block
 from sdrscale.methods.moment import MomentMethod
-from sdrscale.methods.subspace_search import sum_pieces
+from sdrscale.methods.subspace_search import pieces, sum_pieces
 from sdrscale.methods.training import ResponseFunctions, Training
 from sdrscale.numerics.moments import Moments
 from sdrscale.numerics.power_sums import PowerSums, SortedRows
@@ -35,12 +36,15 @@ def loss_on_rows(
     kind: str = "published",
 ) -> SolutionSpaceLoss:
     """On weighted rows of X in memory, which are centred on their own mean. d may be 0."""
-    terms, z = functions(rows), whitening.apply(rows.X)
-    sums = Sums.of(rows._replace(X=z), terms).centred()
-    columns = SortedRows(z - sums.origin, rows.weights / sums.totals[0], terms)
+    parts = [(p._replace(X=whitening.apply(p.X)), functions(p)) for p in pieces(rows)]
+    sums = reduce(Sums.merge, starmap(Sums.of, parts)).centred()
+    columns = [SortedRows(z.X - sums.origin, z.weights / sums.totals[0], b) for z, b in parts]
+
+    def read(bases: Array, degree: int, with_zz: bool) -> PowerSums:
+        return reduce(PowerSums.merge, (part.sum(bases, degree, with_zz) for part in columns))
+
     contrasts = partial(method.contrasts, functions=functions)
-    metric = _metric(whitening, kind)
-    return SolutionSpaceLoss(columns.sum, Moments.of(sums), contrasts, metric, d, degree)
+    return SolutionSpaceLoss(read, Moments.of(sums), contrasts, _metric(whitening, kind), d, degree)
 
 
 def loss_on_all(

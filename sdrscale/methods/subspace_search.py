@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import reduce
 from typing import NamedTuple, TypeVar
 
@@ -27,7 +27,7 @@ MAX_UNKNOWNS = 1_000
 MAX_TERMS = 250
 MAX_DEGREE = 10
 
-_PIECE_ROWS = 2**12
+_PIECE_ROWS, _PIECE_VALUES = 2**12, 2**17
 _SEARCH_ROWS, _SAMPLE_ROWS, _ROWS_PER_COLUMN = 2_000, 20_000, 80
 
 
@@ -53,11 +53,14 @@ def is_sampled(data: Training) -> bool:
     return data.n_rows > _SAMPLE_ROWS
 
 
+def pieces(block: Block) -> Iterator[Block]:
+    """Runs of rows that are short enough for their monomials to stay in the cache."""
+    return block.pieces(min(_PIECE_ROWS, max(_PIECE_VALUES // max(block.X.shape[1], 1), 256)))
+
+
 def sum_pieces(data: Training, statistic: Callable[[Block], T]) -> T:
-    """One pass over X, in pieces whose monomials stay in the cache."""
-    return data.blocks.reduce(
-        lambda block: reduce(merge, map(statistic, block.pieces(_PIECE_ROWS)))
-    )
+    """One pass over X."""
+    return data.blocks.reduce(lambda block: reduce(merge, map(statistic, pieces(block))))
 
 
 def polish(objective: Objective, basis: Array, data: Training, max_iter: int) -> Descent:
