@@ -1,5 +1,6 @@
 from . import datasets as datasets
 from . import metrics as metrics
+from . import plotting as plotting
 from .inference.auto_dimension import AutoDimension as AutoDimension
 from .inference.bootstrap import bootstrap as bootstrap
 from .inference.comparison import compare as compare
@@ -29,6 +30,7 @@ from .methods.save import SAVE as SAVE
 from .methods.scr import SCR as SCR
 from .methods.sir import SIR as SIR
 from .methods.sirii import SIRII as SIRII
+from .methods.sparse_sir import SparseSIR as SparseSIR
 from .prediction import SDRClassifier as SDRClassifier
 from .prediction import SDRRegressor as SDRRegressor
 from .selection import AutoSDR as AutoSDR

@@ -33,7 +33,7 @@ class Projection:
         mean, directions = xp.asarray(self.mean, **place), xp.asarray(self.directions, **place)
         with np.errstate(invalid="ignore"):
             scores = ((X if xp is np else xp.astype(X, mean.dtype)) - mean) @ directions
-        if xp.all(xp.isfinite(scores)):
+        if xp.all(xp.isfinite(scores if scores.shape[1] else X)):
             return scores
         if self.nan_policy == "omit":
             return xp.where(xp.isfinite(scores), scores, xp.full_like(scores, xp.nan))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any, Self, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -55,7 +55,9 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
     Parameters
     ----------
     regularization : float or "auto", optional
-        A ridge added to the correlation matrix of X, for p near or above n.
+        For p near or above n: a ridge on the correlation matrix of X, which "auto" chooses by
+        cross-validation. Methods other than the moment methods get as many leading principal
+        components as the ridge leaves effective dimensions.
     nan_policy : {"raise", "omit"}
         Whether a row with a missing or infinite value is refused or dropped.
     n_jobs : int, optional
@@ -85,6 +87,9 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
     nan_policy: str = "raise"
     n_jobs: int | None = None
     sample_dim: Any = None
+
+    #: Whether a ridge in the whitening restrains the method, as it does not restrain a search.
+    takes_ridge: ClassVar[bool] = False
 
     def check_parameters(self) -> None:
         """Refuse bad parameters. A subclass extends this."""
@@ -130,7 +135,12 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
 
     def prepare(self, rows: Rows) -> Training:
         """Refuse rows that cannot be fitted, and settle how the rest are whitened."""
-        return prepare(rows, self.regularization)
+        data = prepare(rows, bool(self.regularization))
+        if not self.regularization:
+            return data
+        from sdrscale.methods.regularization import regularize
+
+        return regularize(data, self.regularization, self.estimate, self.takes_ridge)
 
     def transform(self, X: Any) -> Any:
         """The (n, d) scores, in the same kind of container as X, and lazy if X is.

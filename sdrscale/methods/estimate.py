@@ -74,11 +74,10 @@ def to_result(estimate: Estimate, data: Training) -> tuple[Result, list[Warning]
         columns, mean, scale = data.rows.columns, whitening.mean, whitening.scale
         used = np.zeros(data.n_features, dtype=bool)
         used[whitening.kept] = True
-        set_aside = ~used
         details |= estimate.details
     else:
         columns, mean, scale = reduction.columns, reduction.spread.mean, reduction.spread.scale
-        used, set_aside = reduction.used, scale == 0
+        used = scale > 0
         directions, patterns = reduction.lift(directions)
         # What a method says of each stand-in column would be mistaken for the features of X.
         details |= {k: v for k, v in estimate.details.items() if "feature" not in v.dims}
@@ -99,7 +98,7 @@ def to_result(estimate: Estimate, data: Training) -> tuple[Result, list[Warning]
             details[name] = Detail(with_masked(value, fill, dims.index("feature")), dims)
     for name, (points, dims) in estimate.points.items():
         details[name] = Detail(points @ estimate.basis @ rotation, (*dims, "component"))
-    notices = _set_aside_warnings(columns[set_aside], scale[set_aside], features)
+    notices = _set_aside_warnings(columns[~used], scale[~used], features)
     notices += estimate.warnings
     result = Result(
         features,

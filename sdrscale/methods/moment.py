@@ -24,6 +24,7 @@ class MomentMethod(Reducer):
 
     #: Whether the contrasts are matrices of second moments, and not vectors of first ones.
     second_order: ClassVar[bool] = False
+    takes_ridge = True
 
     def response_functions(self, data: Training) -> ResponseFunctions:
         """A small hashable function from a block to its `Terms`. It may take passes over y."""

@@ -1,4 +1,4 @@
-"""Refuse rows that no method can fit, and settle how the rest are whitened."""
+"""Refuse rows that no method can fit."""
 
 from __future__ import annotations
 
@@ -10,25 +10,27 @@ from sdrscale.methods.training import Training
 MAX_FEATURES = 10_000
 
 
-def prepare(rows: Rows, regularization: float | str | None) -> Training:
-    require_variation(rows, bool(regularization))
+def prepare(rows: Rows, regularized: bool) -> Training:
+    require_variation(rows, regularized)
     n, p = rows.survey.n_rows, len(rows.columns)
     if min(n, p) > MAX_FEATURES:
         raise ValueError(
             f"X has {n:,} rows and {p:,} features, but one of the two must be at most "
             f"{MAX_FEATURES:,}. Coarsen the grid, reduce X with PCA first, or use SparseSIR."
         )
-    return Training(rows, 0.0 if isinstance(regularization, str) else float(regularization or 0))
+    return Training(
+        rows,
+    )
 
 
 def require_variation(rows: Rows, regularized: bool) -> None:
     n, p = rows.survey.n_rows, len(rows.columns)
-    if n < 3 or (n <= p and not regularized):
-        raise ValueError(_why_too_few(rows))
-    if (rows.survey.low == rows.survey.high).all():
+    if n >= 3 and (rows.survey.low == rows.survey.high).all():
         raise ValueError(
             "y is constant (1 class or value) on the rows in use, so no direction can explain it."
         )
+    if n < 3 or (n <= p and not regularized):
+        raise ValueError(_why_too_few(rows))
 
 
 def _why_too_few(rows: Rows) -> str:

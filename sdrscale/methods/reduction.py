@@ -20,7 +20,6 @@ class Reduction:
 
     columns: Array  # (p,): the features of X, without masked cells
     spread: Spread
-    used: Array  # (p,)
     #: From directions (r, d) for the stand-ins to the directions and the patterns (p, d) for X.
     lift: Callable[[Array], tuple[Array, Array]]
     details: dict[str, Detail]

@@ -1,0 +1,3 @@
+import sdrscale as sdr
+
+ESTIMATORS = [sdr.AutoSDR(), sdr.SparseSIR()]
