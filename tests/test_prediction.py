@@ -276,3 +276,13 @@ def test_failed_fit_changes_nothing():
     with pytest.raises(ValueError, match="missing"):
         model.fit(X[:, :3], np.where(y > 0, y, np.nan))
     np.testing.assert_array_equal(model.predict(X), before)
+
+
+def test_classifier_fits_and_predicts_on_a_cluster(client):
+    X, labels = three_classes(9000)
+    expected = sdr.SDRClassifier(sdr.MAVE()).fit(X, labels)
+    lazy_X, lazy_labels = da.from_array(X, (3000, 4)), da.from_array(labels, 2000)
+    model = sdr.SDRClassifier(sdr.MAVE()).fit(lazy_X, lazy_labels)
+    found = model.predict_proba(lazy_X).compute()
+    np.testing.assert_allclose(found, expected.predict_proba(X), atol=1e-6)
+    assert model.score(lazy_X, lazy_labels) == expected.score(X, labels)
