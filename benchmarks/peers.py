@@ -1,4 +1,4 @@
-"""Run R's packages, and find the reference folder, where they are there."""
+"""What benchmarks need from outside: R's packages, the reference folder and a cluster."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -65,3 +66,17 @@ def reference_folder() -> Path:
     if not os.environ.get("SDRSCALE_REFERENCE"):
         raise SystemExit("This study needs SDRSCALE_REFERENCE to name the reference folder.")
     return Path(os.environ["SDRSCALE_REFERENCE"])
+
+
+def fit_mave(method: str, d: int, cases: Sequence[tuple[Array, Array]]) -> list[Timed] | None:
+    """A method of R's MAVE package, for dimension d alone."""
+    expression = f'coef(mave.compute(x, y, method = "{method}", max.dim = {d}), {d})'
+    return run_r("MAVE", expression, cases)
+
+
+def local_cluster(n_workers: int, memory_limit: Any = "auto") -> Any:
+    """Worker processes of one thread each, on loopback."""
+    from distributed import LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    return LocalCluster(n_workers=n_workers, memory_limit=memory_limit, **options)

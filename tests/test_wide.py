@@ -54,7 +54,8 @@ def test_wide_fits_keep_the_conventions_for_any_chunks_and_weights(method):
 )
 def test_every_method_fits_wide_data_with_a_regularization(estimator):
     X, amplitudes = factor_field(400, 500)
-    y = (amplitudes[:, 0] + 1) ** 2
+    # SIRII is blind to slice means, and first-moment methods to a symmetric effect.
+    y = (amplitudes[:, 0] + (not isinstance(estimator, sdr.SIRII))) ** 2
     fit = clone(estimator).set_params(n_jobs=1, regularization=30.0).fit(X[:300], y[:300])
     both = np.c_[amplitudes[300:, 0], fit.transform(X[300:])]
     assert rho_squared(*np.split(np.eye(both.shape[1]), [1]), both) > 0.7

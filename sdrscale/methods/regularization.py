@@ -7,7 +7,6 @@ from collections.abc import Callable
 import numpy as np
 
 from sdrscale.arrays import Array
-from sdrscale.labels.cleaning import Rows
 from sdrscale.labels.result import Detail
 from sdrscale.methods.estimate import Estimate
 from sdrscale.methods.reduction import Reduction, standing_in

@@ -156,7 +156,7 @@ class LocationScale:
             following.append((surface, own, response))
         step = np.linalg.solve(curvature, slope)
         gain = float(step @ slope / 2)
-        step *= _LONGEST_STEP / max(np.linalg.norm(step), _LONGEST_STEP)
+        step *= _LONGEST_STEP / max(float(np.linalg.norm(step)), _LONGEST_STEP)
         mean, spread = (surface.shifted(own - along @ step) for surface, own, along in following)
         basis = orthonormal(self.basis + self.axes[:, d:] @ step.reshape(p - d, d))
         return LocationScale(complete(basis), d, mean, spread, self.tails), gain
