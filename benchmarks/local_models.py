@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import sdrscale as sdr
-from benchmarks.peers import run_r
+from benchmarks.peers import fit_mave
 from benchmarks.timing import Timed
 from sdrscale.datasets import Simulation
 
@@ -49,9 +49,7 @@ def draw(model: str, n: int, seed: int) -> Simulation:
 
 def fit_in_r(method: str, cases: Sequence[Simulation]) -> list[Timed] | None:
     """The cases share one dimension."""
-    d = len(cases[0].directions)
-    call = f'coef(mave(y ~ x, method = "{method}", max.dim = {d}), {d})'
-    return run_r("MAVE", call, [(case.X, case.y) for case in cases])
+    return fit_mave(method, len(cases[0].directions), [case[:2] for case in cases])
 
 
 def mean_distance(fits: Sequence[Any], cases: Sequence[Simulation]) -> float:

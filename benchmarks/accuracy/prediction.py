@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 from sklearn.cross_decomposition import PLSRegression
+from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import RepeatedKFold, cross_val_score
@@ -22,6 +23,7 @@ TASKS = (
     ("concrete", "R²", sdr.SDRRegressor),
     ("ais", "R²", sdr.SDRRegressor),
     ("pendigits_069_train", "accuracy", sdr.SDRClassifier),
+    ("digits", "accuracy", sdr.SDRClassifier),
 )
 
 
@@ -29,7 +31,7 @@ def run(samples: int = DEFAULT) -> Iterator[dict[str, Any]]:
     """`samples` is the number of times that five-fold cross-validation is repeated."""
     folds = RepeatedKFold(n_splits=5, n_repeats=samples, random_state=0)
     for name, measure, predictor in TASKS:
-        table = pd.read_csv(reference_folder() / f"{name}.csv")
+        table = _read(name)
         X, y = table.iloc[:, :-1].drop(columns="Sex", errors="ignore"), table.iloc[:, -1]
         for d in (2, 3):
             row: dict[str, Any] = {"data": name, "measure": measure, "directions": d}
@@ -42,8 +44,16 @@ def run(samples: int = DEFAULT) -> Iterator[dict[str, Any]]:
             yield row
 
 
+def _read(name: str) -> pd.DataFrame:
+    if name != "digits":
+        return pd.read_csv(reference_folder() / f"{name}.csv")
+    table = load_digits(as_frame=True).frame
+    return table.loc[:, (table != 0).sum() > 10]  # a rarer pixel is constant in some fold
+
+
 def _reducers(d: int) -> dict[str, Any]:
     return {
+        "AutoSDR": sdr.AutoSDR(d),
         "MAVE": sdr.MAVE(d),
         "DR": sdr.DR(d),
         "PLS": PLSRegression(d),

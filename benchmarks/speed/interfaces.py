@@ -33,9 +33,7 @@ def calls() -> dict[str, Callable[[Any, Any], Any]]:
     found: dict[str, Callable[[Any, Any], Any]] = {}
     for name in sdr.__all__:
         kind = getattr(sdr, name)
-        if name in _NEEDS_AN_ESTIMATOR:
-            found[f"{name}(DR)"] = kind(sdr.DR()).fit
-        elif name == "SDRRegressor":
+        if name in _NEEDS_AN_ESTIMATOR or name == "SDRRegressor":
             found[f"{name}(DR)"] = kind(sdr.DR()).fit
         elif name == "SDRClassifier":
             found[f"{name}(DR)"] = lambda X, y, kind=kind: kind(sdr.DR()).fit(X, y > 1)

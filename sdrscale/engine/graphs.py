@@ -27,6 +27,9 @@ _FAN_IN = 8
 _MAX_MERGED_BY_CALLER = 32
 _CLUSTER_BUDGET_SHARE = 0.1
 _POLL_SECONDS = 0.5
+#: Fusing chains of tasks would give a key of y one meaning in the pass over y and another in the
+#: pass over X, of which a cluster warns. Blockwise fusion, which joins reads to our work, stays.
+_STABLE_KEYS = {"optimization.fuse.active": False}
 _META = np.empty(0, dtype=object)
 
 
@@ -97,14 +100,17 @@ class DaskItems:
         return functools.reduce(merge, items.results())
 
     def results(self) -> Iterator[Any]:
-        tasks, progress = list(self._array().to_delayed()), begin_pass()
+        with dask.config.set(_STABLE_KEYS):
+            tasks, progress = list(self._array().to_delayed()), begin_pass()
         if client := _client():
             return _gather(client, tasks, progress)
         return iter(dask.compute(*tasks, **self._local_options(progress)))
 
     def persist(self) -> DaskItems:
         options = {} if _client() else self._local_options(begin_pass())
-        return DaskItems(self._array().persist(**options), self.n_jobs)
+        with dask.config.set(_STABLE_KEYS):
+            (optimised,) = dask.optimize(self._array())
+        return DaskItems(optimised.persist(optimize_graph=False, **options), self.n_jobs)
 
     def budget(self) -> float:
         client = _client()

@@ -33,7 +33,6 @@ class Problem:
     responses: Callable[[Array], Array]
     #: (q, k): the combinations of the responses that the table holds.
     mixing: Array
-    penalty: Array | None
     n_searched: int
     n_trimmed: int
 
@@ -42,8 +41,7 @@ class Problem:
         """One pass over X after the whitening's. `robust` leaves out rows far from the rest."""
         sample = data.remember(("local sample", seed), lambda: _take(data, seed))
         z, weight = sample.X, sample.weights
-        # Whitening again would undo the ridge of `regularization`.
-        frame = Frame.of(z, weight) if robust and not data.ridge else Frame.identity(z.shape[1])
+        frame = Frame.of(z, weight) if robust else Frame.identity(z.shape[1])
         x = frame.apply(z)
         near = frame.is_near(x)
         if not np.ptp(sample.y[near], axis=0).any():  # the far rows are all that y tells apart
@@ -51,7 +49,7 @@ class Problem:
         responses = _choose_responses(data, target, sample.y[near], weight[near])
         table = Table.of(x[near], responses(sample.y[near]), weight[near])
         mixing, n_trimmed = np.eye(len(table.y)), int((~near).sum())
-        return cls(data, table, frame, responses, mixing, _penalty(data), sample.n_rows, n_trimmed)
+        return cls(data, table, frame, responses, mixing, sample.n_rows, n_trimmed)
 
     @property
     def is_sampled(self) -> bool:
@@ -119,11 +117,3 @@ def _choose_responses(
             f"{MAX_RESPONSES}. Merge classes or drop columns of y, or use SIR."
         )
     return responses
-
-
-def _penalty(data: Training) -> Array | None:
-    """What the ridge adds to the covariance of z, to make it the identity."""
-    if not data.ridge:
-        return None
-    matrix = data.whitening.matrix
-    return np.eye(matrix.shape[1]) - matrix.T @ data.whitening.covariance @ matrix

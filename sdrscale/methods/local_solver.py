@@ -19,7 +19,6 @@ from sdrscale.numerics.local_steps import (
     MinimumVariance,
     Rule,
     candidate_matrix,
-    solve_gradients,
 )
 from sdrscale.numerics.local_validation import most_anchors, narrowed
 from sdrscale.numerics.spectra import descending_eigh
@@ -62,7 +61,7 @@ class Solver:
         basis = self._start(problem, d) if start is None else start
         if self.refined and self.bandwidth is None and problem.describes_distribution:
             problem = problem.mixed(balance(problem.table, basis))
-            basis = nudge(problem.table, basis, MinimumVariance(penalty=problem.penalty))
+            basis = nudge(problem.table, basis)
         descent = self._descend(problem, basis)
         in_memory = len(descent.sizes)
         if problem.is_sampled:
@@ -72,20 +71,20 @@ class Solver:
         n_passes = len(descent.sizes) - in_memory
         return Solution(basis, values, descent.windows, n_passes, descent.losses, descent.converged)
 
-    def _rule(self, problem: Problem) -> Rule:
+    def _rule(self) -> Rule:
         corrected = self.refined and self.bandwidth is None
         if self.criterion == "variance":
-            return MinimumVariance(corrected, problem.penalty)
-        return Gradients(corrected, problem.penalty, self.criterion == "mean gradient")
+            return MinimumVariance(corrected)
+        return Gradients(corrected, self.criterion == "mean gradient")
 
     def _start(self, problem: Problem, d: int) -> Array:
         if self.refined and self.criterion != "mean gradient":
-            return best_start(problem.table, d, MinimumVariance(penalty=problem.penalty))
+            return best_start(problem.table, d)
         windows = self._plain_windows(problem, problem.table.size, not self.refined)
         return self._gradient_axes(problem, windows, all_rows=False)[1][:, :d]
 
     def _descend(self, problem: Problem, basis: Array) -> Descent:
-        table, rule, d = problem.table, self._rule(problem), basis.shape[1]
+        table, rule, d = problem.table, self._rule(), basis.shape[1]
         if not self.refined:
             windows = self._plain_windows(problem, table.size)
         elif self.bandwidth is None:
@@ -112,7 +111,7 @@ class Solver:
         guide = Planes.fit(scores, wide.at(points), wide)
         guide = guide._replace(shares=own.masses / (own.at(points) @ table.weight))
         stop = Stop(self.stop.tol * _PASS_TOLERANCE, MAX_PASSES)
-        rule, stream = self._rule(problem), problem.stream()
+        rule, stream = self._rule(), problem.stream()
         return descend_stream(rule, stream, basis, windows, guide, stop, self.refined)
 
     def _most(self, problem: Problem, default: int) -> int:
@@ -133,5 +132,5 @@ class Solver:
     ) -> tuple[Array, Array]:
         count, averaged = len(windows.masses), self.criterion == "mean gradient"
         sums = problem.reduce(lambda tile: plane_sums(tile, windows.at(tile.x)), count, all_rows)
-        gradients = solve_gradients(sums, windows, problem.penalty)
+        gradients = Planes.solve(sums, windows).slopes
         return descending_eigh(candidate_matrix(gradients, windows, averaged))

@@ -42,7 +42,6 @@ class Rule:
     """
 
     corrected: bool = True
-    penalty: Array | None = None  # (p, p): the ridge of `regularization`
 
     def sums(self, table: Table, heights: Array, guide: Planes) -> StepSums:
         """Sums that add over the tables of a pass."""
@@ -96,10 +95,6 @@ class MinimumVariance(Rule):
         outer = guide.slopes @ weighted
         scaled = (outer.reshape(m, 1, -1, 1) * fitted[:, :, None, q:]).reshape(len(cross), -1)
         normal = normal - (scaled.T @ cross).reshape(d, d, len(axes) - d, -1).swapaxes(1, 2)
-        if self.penalty is not None:
-            total, ridge = np.tensordot(local[:, 0, 0], outer, 1), axes.T @ self.penalty @ axes
-            pull = pull - total @ ridge[:d, d:]
-            normal = normal + total[:, None, :, None] * ridge[d:, None, d:]
         change = _solve_damped(normal.reshape(pull.size, -1), pull.ravel()).reshape(d, -1)
         importance = candidate_matrix(planes.slopes, windows)
         return Step(axes[:, d:] @ change.T, planes, importance, mean_square, noise)
@@ -126,22 +121,13 @@ class Gradients(Rule):
             # Gives the planes on the basis their slopes back, and leaves them the new residuals.
             missing = planes.coefficients - planes.inverses @ local[:, : 1 + d, 1 + p : -q]
             steadied[:, :, 1 + p :] += local[:, :, : 1 + d] @ missing
-        penalty = None if self.penalty is None else axes.T @ self.penalty @ axes
-        gradients = solve_gradients(steadied, windows, penalty)
+        gradients = Planes.solve(steadied, windows).slopes
         spectrum, vectors = descending_eigh(candidate_matrix(gradients, windows, self.averaged))
         # The basis of the new span that is nearest to the old one.
         left, cosines, right = np.linalg.svd(vectors[:d, :d])
         change = vectors[d:, :d] @ (right.T / np.maximum(cosines, 1e-8)) @ left.T
         importance = candidate_matrix(planes.slopes, windows, self.averaged)
         return Step(axes[:, d:] @ change, planes, importance, mean_square, noise, spectrum)
-
-
-def solve_gradients(sums: Array, windows: Windows, penalty: Array | None = None) -> Array:
-    """(m, p, q), from the `plane_sums` of all of x."""
-    if penalty is not None:
-        sums = sums.copy()
-        sums[:, 1:, 1 : 1 + len(penalty)] += sums[:, :1, :1] * penalty
-    return Planes.solve(sums, windows).slopes
 
 
 def candidate_matrix(slopes: Array, windows: Windows, averaged: bool = False) -> Array:
