@@ -17,9 +17,9 @@ from sdrscale.methods.estimate import Estimate, choose_n_components
 from sdrscale.methods.invariance import Holds, Invariance
 from sdrscale.methods.moment import MomentMethod
 from sdrscale.methods.parameters import check_choice, check_integer
+from sdrscale.methods.polynomial_index import PolynomialIndex
 from sdrscale.methods.sir import SIR
 from sdrscale.methods.training import Training
-from sdrscale.numerics.candidates import MARGIN
 from sdrscale.numerics.grassmann import Descent, descend, frames_of
 from sdrscale.numerics.moments import Moments
 from sdrscale.numerics.monomials import count_monomials, highest_degree
@@ -179,7 +179,7 @@ class CSS(Reducer):
         """The basis, the details and the warnings."""
         d = classical.shape[1]
         n_starts = _DEFAULT_STARTS if isinstance(self.n_init, str) else self.n_init
-        search = Search(data, classical, n_starts, self.random_state)
+        search = Search(data, classical, self._fit_of_values(data, d), n_starts, self.random_state)
         degrees = self._degrees(data, search)
 
         def loss_on(rows: Block) -> SolutionSpaceLoss:
@@ -188,7 +188,8 @@ class CSS(Reducer):
 
         loss, found, scores, chosen = search.run(loss_on, degrees)
         last = self._finish(found.bases[chosen], loss, functions, data)
-        (scores[chosen],) = search.evidence.score(last.bases)
+        final = search.standing(last.bases)
+        (scores[chosen],) = final.score
         found = found.continued([chosen], last)
         details, warnings = shared.report("CSS", found, search.kinds, chosen, data)
         details |= {
@@ -196,11 +197,22 @@ class CSS(Reducer):
             "candidate": Detail("minimum"),
             "start_score": Detail(scores, ("start",)),
             "forward_score": Detail(float(search.evidence.score(search.pilot[None])[0])),
-            "classical_score": Detail(float(search.classical_score)),
+            "classical_score": Detail(float(search.classical.score[0])),
         }
-        if search.classical_score <= scores[chosen] + MARGIN:
+        if not final.outdone_by(search.classical)[0]:
             return last.bases[0], details, warnings
         return classical, details | _classical_details(loss, classical), ()
+
+    def _fit_of_values(self, data: Training, d: int) -> Array | None:
+        """A fit of y itself is a better guide than one of its ranks, where rows are few.
+
+        A method that sees only ranks goes without, so that it keeps that invariance.
+        """
+        by_rank = Invariance.INCREASING_MAPS_OF_Y in self.method.invariances()
+        if by_rank or data.classes is not None or shared.is_sampled(data):
+            return None
+        fit = PolynomialIndex(d, random_state=self.random_state, max_iter=5).estimate(data)
+        return np.linalg.qr(fit.basis)[0]
 
     def _degrees(self, data: Training, search: Search) -> list[int]:
         """The degrees that compete, the lowest first."""

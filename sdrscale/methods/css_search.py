@@ -12,7 +12,7 @@ from sdrscale.arrays import Array
 from sdrscale.engine import Block
 from sdrscale.methods import subspace_search as shared
 from sdrscale.methods.training import Training
-from sdrscale.numerics.candidates import MARGIN, Evidence, choose
+from sdrscale.numerics.candidates import MARGIN, WIDE_MARGIN, Evidence, Standing, choose
 from sdrscale.numerics.forward import vary_last
 from sdrscale.numerics.grassmann import Descent, descend
 from sdrscale.numerics.solution_space import SolutionSpaceLoss
@@ -34,9 +34,14 @@ class Outcome(NamedTuple):
 
 
 class Search:
-    """Every start runs on a small sample, and the best few on a large one. One pass over X."""
+    """Every start runs on a small sample, and the best few on a large one. One pass over X.
 
-    def __init__(self, data: Training, classical: Array, n_starts: int, seed: int) -> None:
+    `guide` is a forward fit to use beside those of y's ranks.
+    """
+
+    def __init__(
+        self, data: Training, classical: Array, guide: Array | None, n_starts: int, seed: int
+    ) -> None:
         self.small, self.large = shared.Samples.of(data, seed)
         self.hints = self.evidence = _evidence(data, self.small)
         rng = np.random.default_rng(seed)
@@ -44,7 +49,11 @@ class Search:
         if self.large is not self.small:
             self.evidence = _evidence(data, self.large)
             forward[0] = self.evidence.refit(forward[0])
-        self.pilot, self.classical_score = forward[0], self.evidence.score(classical[None])[0]
+        if guide is not None:
+            own, rival = self.evidence.score(np.array([guide, forward[0]]))
+            forward = np.insert(forward, int(own < rival - WIDE_MARGIN), guide, axis=0)[:3]
+        self.pilot = forward[0]
+        self.classical = self.standing(classical[None])
         spare = max(n_starts - 1 - len(forward), 0)
         groups = {
             "classical": classical[None],
@@ -54,6 +63,10 @@ class Search:
         }
         self.starts = np.concatenate(list(groups.values()))
         self.kinds = [kind for kind, group in groups.items() for _ in group]
+
+    def standing(self, bases: Array) -> Standing:
+        """Of orthonormal bases (S, r, d)."""
+        return Standing(self.evidence.score(bases), ((self.pilot.T @ bases) ** 2).sum(axis=(1, 2)))
 
     def run(self, loss_on: Callable[[Block], SolutionSpaceLoss], degrees: list[int]) -> Outcome:
         """A higher degree has less bias and more noise, so it must explain y plainly better."""
@@ -78,10 +91,10 @@ class Search:
             more = descend(loss.objective, bases, shared.ROUGH, _FINALIST_STEPS, n_protected=1)
             found, finalists = found.continued(finalists, more), finalists[more.finishers]
         scores = np.full(len(self.starts), np.nan)
-        scores[finalists] = self.evidence.score(found.bases[finalists])
-        minima = found.bases[finalists], found.loss[finalists], scores[finalists]
+        minima = self.standing(found.bases[finalists])
+        scores[finalists] = minima.score
         noise = loss.scale / self.evidence.weight.sum() / 4
-        chosen = finalists[choose(*minima, self.classical_score, self.pilot, noise)]
+        chosen = finalists[choose(found.loss[finalists], minima, self.classical, noise)]
         return Outcome(loss, found, scores, int(chosen))
 
     def _shortlist(self, found: Descent) -> tuple[Array, Array]:

@@ -13,8 +13,8 @@ from sdrscale.numerics.forward import ForwardRows, vary_last
 from sdrscale.numerics.grassmann import frames_of
 from sdrscale.numerics.monomials import count_monomials, expand, highest_degree, invert_gram
 
-#: A candidate whose `explanation` of y is this far below the best is passed over.
-MARGIN = 30
+#: Differences in the `explanation` of y that chance, and that a slight tilt, hardly give.
+MARGIN, WIDE_MARGIN = 30, 100
 #: At a true zero the loss is a weighted χ² variable over n, so chance explains a ratio this small.
 _TIE_RATIO = 1.5
 _ROWS_PER_TERM, _MOST_TERMS, _HIGHEST_DEGREE = 4, 60, 7
@@ -82,17 +82,30 @@ class Evidence(NamedTuple):
         return max(highest_degree(d, terms, _HIGHEST_DEGREE), highest_degree(d, len(self.z) / 4, 3))
 
 
-def choose(
-    bases: Array, losses: Array, scores: Array, rival: float, pilot: Array, noise: float
-) -> int:
+class Standing(NamedTuple):
+    """What y says of some candidate spans."""
+
+    score: Array  # the `explanation` of y
+    nearness: Array  # ρ² with the forward fit
+
+    def outdone_by(self, rivals: Standing) -> Array:
+        """Whether some rival explains y much better than each candidate.
+
+        Under a strong signal a slight tilt costs much of the score. So a rival that lies further
+        from the forward fit, as a biased classical estimate does, must lead by more.
+        """
+        nearer = rivals.nearness > self.nearness[:, None]
+        return (rivals.score - self.score[:, None] > np.where(nearer, MARGIN, WIDE_MARGIN)).any(1)
+
+
+def choose(losses: Array, minima: Standing, classical: Standing, noise: float) -> int:
     """The lowest of the minima that explain y nearly as well as any candidate.
 
-    Of losses that chance cannot tell apart, the one nearest the forward fit `pilot` wins. `rival`
-    is the score of the classical estimate, and `noise` a loss that is as good as zero.
+    Of losses that chance cannot tell apart, the one nearest the forward fit wins. `noise` is a
+    loss that is as good as zero.
     """
-    plausible = scores > max(scores.max(), rival) - MARGIN
+    plausible = ~(minima.outdone_by(minima) | minima.outdone_by(classical))
     if not plausible.any():
-        return int(scores.argmax())
+        return int(minima.score.argmax())
     tied = plausible & (losses <= _TIE_RATIO * losses[plausible].min() + noise)
-    overlaps = ((pilot.T @ bases) ** 2).sum(axis=(1, 2))
-    return int(np.where(tied, overlaps, -1).argmax())
+    return int(np.where(tied, minima.nearness, -1).argmax())
