@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from sdrscale.arrays import Array
-from sdrscale.numerics.local_linear import Table, Windows, plane_sums, reference_bandwidth
-from sdrscale.numerics.local_steps import candidate_matrix, solve_gradients
+from sdrscale.numerics.local_linear import Planes, Table, Windows, plane_sums, reference_bandwidth
+from sdrscale.numerics.local_steps import candidate_matrix
 from sdrscale.numerics.spectra import descending_eigh
 
 _SCREENED = 20
@@ -50,7 +50,9 @@ def _adaptive_axes(table: Table, d: int) -> Array:
         spread = float((metric**2).sum())
         windows = rows.along(metric)._replace(bandwidth=0.35 * spread**0.5)
         sums = plane_sums(table, windows.at(metric.T @ table.x))
-        values, axes = descending_eigh(candidate_matrix(solve_gradients(sums, windows), windows))
+        values, axes = descending_eigh(
+            candidate_matrix(Planes.solve(sums, windows).slopes, windows)
+        )
         floor = 1e-6 * values[0] + 1e-300
         metric = axes * np.sqrt(
             np.clip((values + floor) / (values[d - 1] + floor), 0, _MOST_STRETCH)
