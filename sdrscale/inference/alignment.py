@@ -12,7 +12,9 @@ _LEAST_VARIANCE = 1e-12
 def inverse_root(covariance: Array) -> Array:
     """The symmetric inverse square root, which turns a basis as little as possible."""
     values, vectors = np.linalg.eigh(covariance)
-    return vectors / np.sqrt(np.maximum(values, _LEAST_VARIANCE * values[-1])) @ vectors.T
+    return (
+        vectors / np.sqrt(np.maximum(values, _LEAST_VARIANCE * values.max(initial=0))) @ vectors.T
+    )
 
 
 def standardise(directions: Array, covariance: Array) -> Array:

@@ -197,7 +197,7 @@ class Bundles:
     deviations: Array  # (G, width)
     shares: Array  # (G,): of the weight
     copies: Array  # (G,): the independent rows that a weighted row stands for, and otherwise 1
-    serial: bool
+    units: Units
 
     @classmethod
     def of(
@@ -230,7 +230,7 @@ class Bundles:
             deviations -= deviations.mean(axis=0)
         elif units.are_rows:
             copies = np.maximum(totals**2, 1)
-        return cls(layout, centre, deviations, totals / weight, copies, units.serial)
+        return cls(layout, centre, deviations, totals / weight, copies, units)
 
     @property
     def moments(self) -> Moments:

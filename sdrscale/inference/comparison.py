@@ -44,6 +44,8 @@ def compare(estimators: Mapping[str, Any], X: Any, y: Any, sample_weight: Any = 
 
     Notes
     -----
+    Select with `.loc` or `.sel({"method": name})`, since `sel` has a keyword of that name.
+
     The moment methods share one pass over X, and the others its whitening. An estimator with
     `regularization`, or with another `nan_policy` or `sample_dim`, reads the data on its own.
 
@@ -52,7 +54,7 @@ def compare(estimators: Mapping[str, Any], X: Any, y: Any, sample_weight: Any = 
     >>> import numpy as np, sdrscale as sdr
     >>> X = np.random.default_rng(0).normal(size=(2000, 4))
     >>> result = sdr.compare({"SAVE": sdr.SAVE(), "DR": sdr.DR()}, X, X[:, 0] + X[:, 1] ** 2)
-    >>> round(float(result.agreement.sel(method="SAVE", other_method="DR")), 1)
+    >>> round(float(result.agreement.loc["SAVE", "DR"]), 1)
     1.0
     """
     if not isinstance(estimators, Mapping) or not estimators:

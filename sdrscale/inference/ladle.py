@@ -100,11 +100,12 @@ def require_spectrum(estimator: Any) -> None:
 def ladle_curves(
     study: Study, n_replicates: int, max_dimension: int | None
 ) -> tuple[dict[str, Detail], dict[str, int]]:
+    identifiable = count_identifiable(study.estimator, study.data)
     p = study.data.whitening.rank
     if p < 2:
         raise ValueError("The ladle needs at least 2 usable columns in X. Use dimension_test.")
     most = max_dimension or (p if p <= 10 else int(p / math.log(p)))
-    most = min(most, p - 1, count_identifiable(study.estimator, study.data))
+    most = min(most, p - 1, identifiable)
     values = _eigenvalues(study)[: most + 1]
     found, covariance = replicate(study, most, n_replicates), study.data.whitening.covariance
     variability = np.zeros(most + 1)

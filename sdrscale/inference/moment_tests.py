@@ -12,6 +12,7 @@ from sdrscale.inference.moment_model import MomentModel
 from sdrscale.inference.quadratic import Outcome, refer_to_terms
 from sdrscale.methods.dr import DR
 from sdrscale.methods.moment import MomentMethod
+from sdrscale.methods.phd import PHD
 from sdrscale.methods.sliced import SlicedMethod
 from sdrscale.numerics.moments import Moments
 from sdrscale.numerics.spectra import descending_eigh
@@ -50,7 +51,22 @@ def rank_test(model: MomentModel, d: int, n: float) -> Outcome:
     def tested(moments: Moments) -> Array:
         return part(model.contrasts(moments))
 
-    return _test(model, tested, axes[:, :d], n)
+    outcome = _test(model, tested, axes[:, :d], n)
+    if isinstance(model.method, PHD) and model.bundles.units.are_rows:
+        return outcome._replace(p_value=max(outcome.p_value, _pooled(model, part, outcome, n)))
+    return outcome
+
+
+def _pooled(model: MomentModel, part: Part, outcome: Outcome, n: float) -> float:
+    """PHD's p-value if y is independent of the trailing scores.
+
+    Products of a long-tailed y and of squares are so skewed that most samples understate their
+    variance. The product of the two variances is steadier.
+    """
+    bundles, moments = model.bundles, model.bundles.moments
+    terms = bundles.influence(lambda m: part(m.covariance[..., None, :, :]), batched=True)
+    terms *= np.sqrt(max(moments.gram[0, 0] - moments.shares[0] ** 2, 0))
+    return refer_to_terms(outcome.statistic / n, terms, bundles.copies, False).p_value
 
 
 def exclusion_statistic(model: MomentModel, normals: Array, n: float) -> float:
@@ -80,7 +96,7 @@ def _test(model: MomentModel, tested: Callable[[Moments], Array], kept: Array, n
     bundles = model.bundles
     terms = bundles.influence(tested, model.without_signal(kept), batched=True)
     square = float(np.sum(tested(bundles.moments) ** 2))
-    outcome = refer_to_terms(square, terms, bundles.copies, bundles.serial)
+    outcome = refer_to_terms(square, terms, bundles.copies, bundles.units.serial)
     return outcome._replace(statistic=n * square)
 
 

@@ -52,7 +52,7 @@ def loss_test(study: Study, d: int) -> Outcome:
         absorbed = scipy.linalg.orth(fit.jacobian.T, 1e-8)
         terms = terms - terms @ absorbed @ absorbed.T
     square = float(np.sum(fit.residuals(bundles.moments) ** 2))
-    outcome = refer_to_terms(square, terms, bundles.copies, bundles.serial)
+    outcome = refer_to_terms(square, terms, bundles.copies, bundles.units.serial)
     return outcome._replace(statistic=square * sample.block.weights.sum())
 
 
@@ -70,7 +70,8 @@ def basis_influence(study: Study, basis: Array, degree: int) -> Array:
 
     def moved(moments: Moments) -> Array:
         batch = moments.covariance.shape[:-2]
-        turn = (fit.residuals(moments).reshape(*batch, -1) @ steps).reshape(*batch, -1, d)
+        turn = fit.residuals(moments).reshape(*batch, -1) @ steps
+        turn = turn.reshape(*batch, len(basis) - d, d)
         turn = fit.frame[:, d:] @ turn @ (fit.frame[:, :d].T @ basis)
         return turn - basis @ (scores.T @ moments.covariance @ scores) / 2
 
@@ -125,7 +126,7 @@ class _Fit:
             study.seed,
             loss.observed.size,
         )
-        jacobian = loss.residuals(frame[None]).change[0] if d else np.empty((0, 0))
+        jacobian = loss.residuals(frame[None]).change[0] if 0 < d < len(frame) else np.empty((0, 0))
         jacobian = jacobian.reshape(d * (len(frame) - d), loss.observed.size)
         model = MomentModel(method, functions, bundles)
         return cls(model, frame, jacobian, n_monomials, (v.T * shares) @ z, loss.metric)

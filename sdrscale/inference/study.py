@@ -15,7 +15,7 @@ from sdrscale.arrays import Array
 from sdrscale.engine import Block
 from sdrscale.engine.block import concatenate
 from sdrscale.inference.serial import choose_block_length
-from sdrscale.inference.units import Units, lottery, positions
+from sdrscale.inference.units import Units, lottery, positions, within_label_limit
 from sdrscale.labels.cleaning import clean
 from sdrscale.labels.result import Detail, labelled
 from sdrscale.methods.base import Reducer
@@ -84,6 +84,7 @@ class Study:
                 estimator, estimator.read(X, y, sample_weight), block_length, random_state
             )
         reader = getattr(estimator, "reader", estimator)
+        groups = within_label_limit(groups)
         source = reader._open(X, None, y=y, sample_weight=sample_weight, groups=groups)
         rows = clean(source, reader.nan_policy)
         assert rows.group_labels is not None

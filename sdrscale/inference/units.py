@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from sdrscale.arrays import Array
 from sdrscale.engine import Block
+from sdrscale.labels import kinds
+from sdrscale.labels.columns import MAX_CLASSES
 
 
 class Units(NamedTuple):
@@ -50,6 +53,20 @@ class Units(NamedTuple):
     def spread(self, block: Block) -> Array:
         """What a row adds to its unit's sum. A weight w stands for w independent rows."""
         return np.sqrt(block.weights) if self.are_rows else block.weights
+
+
+def within_label_limit(groups: Any) -> Any:
+    """Join clusters in memory if they are too many to encode. Their unions stay independent."""
+    if kinds.is_lazy(groups.data if kinds.is_xarray(groups) else groups):
+        return groups
+    labels = np.asarray(groups)
+    codes, distinct = pd.factorize(labels.ravel())
+    if len(distinct) <= MAX_CLASSES:
+        return groups
+    joined = np.where(codes < 0, np.nan, codes % MAX_CLASSES).reshape(labels.shape)
+    if kinds.is_pandas(groups):
+        return pd.DataFrame(joined, groups.index)
+    return groups.copy(data=joined) if kinds.is_xarray(groups) else joined
 
 
 def positions(block: Block) -> Array:
