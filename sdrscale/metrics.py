@@ -1,7 +1,8 @@
 """How close two subspaces are.
 
 Each argument is a fitted estimator, or directions as rows, (d, p), like `components_`. A single
-direction may be a vector. Only the span matters.
+direction may be a vector. Only the span matters. Where features have labels, in a fit, a data
+frame or a DataArray, they are matched by label.
 """
 
 from __future__ import annotations
@@ -10,8 +11,11 @@ from typing import Any
 
 import numpy as np
 import scipy.linalg
+from sklearn.utils.validation import check_is_fitted
 
 from sdrscale.arrays import Array
+from sdrscale.labels import kinds
+from sdrscale.labels.features import Axis, Features, places_among
 from sdrscale.labels.outputs import reduce_rows
 from sdrscale.numerics.sums import Sums
 
@@ -50,20 +54,27 @@ def rho_squared(first: Any, second: Any, X: Any = None) -> float:
     >>> round(rho_squared([[1, 0, 0], [0, 1, 0]], [[1, 1, 0], [0, 0, 1]]), 3)
     1.0
     """
-    left, right = _directions(first, second)
+    left, right, features = _directions(first, second)
     if X is not None:
         both = np.hstack([left, right])
-        sums = reduce_rows(lambda block: Sums.of(block._replace(X=_scores(block.X, both))), X)
+        sums = reduce_rows(
+            lambda block: Sums.of(block._replace(X=_scores(block.X, both))), X, features
+        )
         scatter = sums.centred().second[0]
         if not np.isfinite(scatter).all():
             raise ValueError("X has missing values (NaN or inf) in columns that the scores use.")
-        # Any root of the scatter has the same angles between its columns as the scores have.
-        scale = np.sqrt(scatter.diagonal())
-        scale[scale == 0] = 1
-        values, vectors = np.linalg.eigh(scatter / scale / scale[:, None])
-        root = np.sqrt(np.maximum(values, 0))[:, None] * vectors.T
-        left, right = np.hsplit(root, [left.shape[1]])
+        d = left.shape[1]
+        cosines = _whitener(scatter[:d, :d]).T @ scatter[:d, d:] @ _whitener(scatter[d:, d:])
+        return float((cosines**2).sum())
     return float((np.cos(principal_angles(left.T, right.T)) ** 2).sum())
+
+
+def _whitener(scatter: Array) -> Array:
+    """Makes scores orthonormal. What is left of a repeated one is rounding, not a dimension."""
+    scale = np.sqrt(np.where(scatter.diagonal() > 0, scatter.diagonal(), 1))[:, None]
+    values, vectors = np.linalg.eigh(scatter / scale / scale.T)
+    resolved = values > 1e-13
+    return vectors[:, resolved] / np.sqrt(values[resolved]) / scale
 
 
 def _scores(X: Array, directions: Array) -> Array:
@@ -73,28 +84,52 @@ def _scores(X: Array, directions: Array) -> Array:
     return X[:, used] @ directions[used]
 
 
-def _directions(first: Any, second: Any) -> tuple[Array, Array]:
-    """Both as columns (p, d), with zeros for the masked cells of a labelled result."""
-    left, right = (
-        np.atleast_2d(np.asarray(getattr(value, "components_", value), dtype=float))
-        for value in (first, second)
-    )
-    left, right = (rows.reshape(len(rows), np.prod(rows.shape[1:])) for rows in (left, right))
-    if left.shape[1] != right.shape[1]:
+def _labelled_rows(value: Any) -> tuple[Array, Features | None]:
+    """Directions as rows (d, p), and their features where they have any."""
+    features = None
+    if hasattr(value, "fit"):
+        check_is_fitted(value)
+        value, features = (
+            value.components_,
+            getattr(getattr(value, "result_", None), "features", None),
+        )
+    elif kinds.is_pandas(value):
+        features = Features.of_table(len(value.axes[-1]), value.axes[-1])
+    elif kinds.is_dataset(value):
+        return _labelled_rows(value["directions"])
+    elif kinds.is_xarray(value):
+        if "component" in value.dims:
+            value = value.transpose("component", ...)
+        elif value.ndim == 1 or "component" in value.coords:
+            value = value.expand_dims("component")
+        axes = tuple(Axis(d, value.sizes[d], value.indexes.get(d)) for d in value.dims[1:])
+        features = Features(axes, value.dims[:1] if len(axes) > 1 else ())
+    rows = np.atleast_2d(np.asarray(value, dtype=float))
+    return rows.reshape(len(rows), np.prod(rows.shape[1:])), features
+
+
+def _directions(first: Any, second: Any) -> tuple[Array, Array, Features | None]:
+    """Both as columns (p, d) in the order of the features, with zeros for masked cells."""
+    (left, own), (right, other) = _labelled_rows(first), _labelled_rows(second)
+    # Two matrices of columns would otherwise agree perfectly, whatever they held.
+    if left.shape[1] != right.shape[1] or min(len(left), len(right)) > left.shape[1]:
         raise ValueError(
             f"Directions are rows of equal length, but the shapes are {left.shape} and "
-            f"{right.shape}."
+            f"{right.shape}. Transpose any that are columns."
         )
+    if own and other and len(own.axes) == len(other.axes):
+        right = right[:, places_among(own, other)]
     masked = np.isnan(left).all(axis=0) | np.isnan(right).all(axis=0)
     if masked.all() and len(left) and len(right):
         raise ValueError("The directions are all NaN.")
-    return tuple(np.where(np.isnan(rows) & masked, 0, rows).T for rows in (left, right))  # type: ignore[return-value]
+    left, right = (np.where(np.isnan(rows) & masked, 0, rows).T for rows in (left, right))
+    return left, right, own or other
 
 
 def _bases(first: Any, second: Any) -> list[Array]:
     """Orthonormal columns. Lengths are equalised first, so that a short one keeps its rank."""
     bases = []
-    for columns in _directions(first, second):
+    for columns in _directions(first, second)[:2]:
         lengths = np.linalg.norm(columns, axis=0)
         columns = columns[:, lengths != 0] / lengths[lengths != 0]
         bases.append(scipy.linalg.orth(columns) if columns.size else columns)

@@ -73,6 +73,16 @@ class Features:
         names = labels.to_numpy(dtype=object)
         return names if all(isinstance(name, str) for name in names) else None
 
+    def as_columns(self, labels: pd.Index) -> Axis:
+        """The features as one axis, in the terms of a table that has those column labels."""
+        if len(self.axes) == 1:
+            return self.axes[0]
+        if set(labels.names) != set(self.dims):
+            return Axis("feature", self.size)
+        levels = [range(axis.size) if axis.labels is None else axis.labels for axis in self.axes]
+        cells = pd.MultiIndex.from_product(levels, names=self.dims)
+        return Axis("cell", self.size, cells.reorder_levels(labels.names))
+
     def name(self, column: int) -> str:
         """A column as the user knows it, for a message."""
         labels = [
@@ -95,6 +105,23 @@ class Features:
         return listed(named, len(order))
 
 
+def places_among(own: Features, other: Features) -> Array:
+    """Where each of one fit's features is among those of another."""
+    places, axes = np.arange(other.size).reshape(other.shape), list(other.axes)
+    if len(axes) > 1 and set(own.dims) == set(other.dims):
+        order = [other.dims.index(dim) for dim in own.dims]
+        places, axes = places.transpose(order), [axes[k] for k in order]
+    if places.shape != own.shape or (len(axes) > 1 and set(own.dims) != set(other.dims)):
+        raise ValueError(
+            f"The fits have different features: {dict(zip(own.dims, own.shape, strict=True))} "
+            f"and {dict(zip(other.dims, other.shape, strict=True))}. Fit both on the same columns."
+        )
+    for k, (axis, theirs) in enumerate(zip(own.axes, axes, strict=True)):
+        if (found := axis.find(theirs.labels)) is not None:
+            places = places.take(found, axis=k)
+    return places.ravel()
+
+
 def require_unique(labels: pd.Index, noun: str) -> None:
     if not labels.is_unique:
         repeated = listed(map(repr, labels[labels.duplicated()].unique().tolist()))
@@ -109,29 +136,31 @@ def locate(wanted: pd.Index, labels: pd.Index) -> Array:
     return labels.get_indexer(wanted)
 
 
-def align(labels: pd.Index | None, rows: pd.Index | None, argument: str) -> Array | None:
-    """The order that puts an argument's rows beside those of X; None if they are in place."""
+def align(
+    labels: pd.Index | None, rows: pd.Index | None, argument: str, owner: str = "X"
+) -> Array | None:
+    """The order that puts an argument's rows beside the owner's; None if they are in place."""
     if labels is None or rows is None or labels.equals(rows):
         return None
-    require_same_length(len(labels), len(rows), argument)
+    require_same_length(len(labels), len(rows), argument, owner)
     by_position = f"To pair rows by position, pass {argument} as an array without labels."
     if not (labels.is_unique and rows.is_unique):
         raise ValueError(
-            f"X and {argument} have different indexes with duplicate row labels, so their rows "
-            f"cannot be aligned. {by_position}"
+            f"{owner} and {argument} have different indexes with duplicate row labels, so their "
+            f"rows cannot be aligned. {by_position}"
         )
     order = locate(rows, labels)
     if (order < 0).any():
         absent = listed(rows[order < 0], int((order < 0).sum()))
         raise ValueError(
-            f"X and {argument} have different row labels: the index of {argument} lacks "
+            f"{owner} and {argument} have different row labels: the index of {argument} lacks "
             f"{absent}. {by_position}"
         )
     return order
 
 
-def require_same_length(length: int, n_rows: int, argument: str) -> None:
+def require_same_length(length: int, n_rows: int, argument: str, owner: str = "X") -> None:
     if length != n_rows:
         raise ValueError(
-            f"X has {n_rows} rows but {argument} has {length}. Their lengths must be equal."
+            f"{owner} has {n_rows} rows but {argument} has {length}. Their lengths must be equal."
         )

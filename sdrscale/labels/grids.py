@@ -27,20 +27,22 @@ def find_sample_dims(X: Any, y: Any, sample_dim: Any) -> tuple[str, ...]:
                 f"sample_dim={sample_dim!r} is not among the dimensions of X: {tuple(X.dims)}."
             )
         return dims
+    is_table = kinds.is_pandas(y) or kinds.is_dask_frame(y)
+    names = (y._meta if kinds.is_dask_frame(y) else y).index.names if is_table else [None]
     if kinds.is_xarray(y):
         candidates = [dim for dim in X.dims if dim in y.dims]
         if candidates:
             return tuple(candidates)
-    elif kinds.is_pandas(y) and y.index.name in X.dims:
-        return (y.index.name,)
+    elif set(names) <= set(X.dims):
+        return tuple(names)
     else:
-        length = y.shape[0] if hasattr(y, "shape") else len(y)
+        length = y.shape[0] if hasattr(y, "shape") and not is_table else len(y)
         candidates = [dim for dim, size in X.sizes.items() if size == length]
         if len(candidates) == 1:
             return tuple(candidates)
     raise ValueError(
         f"Cannot tell which dimension of X, {dict(X.sizes)}, counts the samples of y "
-        f"({dict(y.sizes) if kinds.is_xarray(y) else np.shape(y)}). Name it with sample_dim."
+        f"({dict(y.sizes) if kinds.is_xarray(y) else f'{length} rows'}). Name it with sample_dim."
     )
 
 
@@ -50,6 +52,8 @@ def remaining_dims(X: Any, like: Features, sample_dim: Any) -> tuple[str, ...]:
         if absent := [dim for dim in like.dims if dim not in X.dims]:
             raise ValueError(f"X lacks the dimensions {absent}, which the fit has.")
         return tuple(dim for dim in X.dims if dim not in like.dims)
+    if like.sample_dims and all(dim in X.dims or dim in X.coords for dim in like.sample_dims):
+        return tuple(dim for dim in like.sample_dims if dim in X.dims)  # sel leaves a scalar
     if like.sample_dims or sample_dim is not None:
         return find_sample_dims(X, None, like.sample_dims or sample_dim)
     feature_dim = "feature" if "feature" in X.dims or kinds.is_dataset(X) else X.dims[-1]
@@ -101,7 +105,11 @@ def read_grid(X: Any, sample_dims: tuple[str, ...], like: Features | None) -> Pr
 
 
 def rows_beside(values: Any, X: Any, sample_dims: tuple[str, ...], argument: str) -> Any:
-    """An xarray y, weight or group as an array whose rows are those of X."""
+    """A y, weight or group that is labelled by dimension, as an array with the rows of X."""
+    if len(sample_dims) > 1 and kinds.is_pandas(values):
+        values = _on_sample_grid(values, X, sample_dims, argument)
+    if not kinds.is_xarray(values):
+        return values
     if kinds.is_dataset(values):
         values = values.to_dataarray()
     if not set(sample_dims) & set(values.dims) or (
@@ -122,6 +130,15 @@ def rows_beside(values: Any, X: Any, sample_dims: tuple[str, ...], argument: str
     others = tuple(dim for dim in values.dims if dim not in sample_dims)
     rows = _rows_first(variable, sample_dims, others)
     return rows.data if isinstance(rows, xr.Variable) else rows
+
+
+def _on_sample_grid(values: Any, X: Any, sample_dims: tuple[str, ...], argument: str) -> Any:
+    """Pandas rows in the order of X's samples, if their index is named after those dimensions."""
+    if set(values.index.names) != set(sample_dims):
+        return values
+    samples = pd.MultiIndex.from_product([X.get_index(d) for d in sample_dims], names=sample_dims)
+    order = align(values.index.reorder_levels(list(sample_dims)), samples, argument)
+    return (values if order is None else values.iloc[order]).set_axis(samples)
 
 
 def _rows_first(variable: xr.Variable, sample_dims: tuple[str, ...], dims: tuple[str, ...]) -> Any:

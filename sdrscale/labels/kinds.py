@@ -28,6 +28,10 @@ def is_polars_query(value: Any) -> bool:
     return _is(value, "polars", "LazyFrame")
 
 
+def is_arrow_table(value: Any) -> bool:
+    return _is(value, "pyarrow", "Table", "RecordBatch")
+
+
 def is_xarray(value: Any) -> bool:
     return _is(value, "xarray", "DataArray", "Dataset")
 

@@ -14,7 +14,9 @@ from sdrscale.engine.block import split_table
 from sdrscale.engine.items import Items
 from sdrscale.engine.threads import ThreadItems
 from sdrscale.labels import kinds
+from sdrscale.labels.features import Features
 from sdrscale.labels.numbers import to_floats
+from sdrscale.labels.source import read_predictors
 from sdrscale.labels.tables import Predictors, as_pandas, read_rows, read_table
 
 T = TypeVar("T")
@@ -65,14 +67,17 @@ def map_rows(
     return predictors.wrap(values, output.dim, labels)
 
 
-def reduce_rows(statistic: Callable[[Block], T], X: Any) -> T:
-    """The merged statistic of a table that comes without a response."""
+def reduce_rows(statistic: Callable[[Block], T], X: Any, like: Features | None) -> T:
+    """The merged statistic of an X that comes without a response, in the order of any features."""
 
     def as_block(chunk: Any) -> Block:
         floats = to_floats(chunk)
         return Block(floats, np.empty((len(floats), 0)))
 
-    data = X.data if kinds.is_xarray(X) else read_table(X, None).data
+    if like is not None:
+        data = read_predictors(X, like, None, "the metric").data
+    else:
+        data = X.data if kinds.is_xarray(X) else read_table(X, None).data
     items: Items
     if kinds.is_lazy(data):
         from sdrscale.engine import chunks

@@ -69,14 +69,18 @@ def read_source(
             f"X has no columns: 0 feature(s) (shape={tuple(X.shape)}) while a minimum of 1 is "
             "required."
         )
-    columns = {}
+    columns, index, owner = {}, predictors.row_labels, "X"
     for argument, values in beside.items():
-        if kinds.is_xarray(X) and kinds.is_xarray(values):
+        if kinds.is_xarray(X):
             from sdrscale.labels import grids
 
             values = grids.rows_beside(values, X, features.sample_dims, argument)
-        column = read_column(values, argument, load=not kinds.is_lazy(data))
-        columns[argument] = _aligned(column, predictors.row_labels)
+        # The index of a Dask series must be read to be compared with one that is in memory.
+        load = not kinds.is_lazy(data) or (index is not None and kinds.is_dask_frame(values))
+        column = read_column(values, argument, load)
+        columns[argument] = _aligned(column, index, owner)
+        if index is None and not kinds.is_dask_frame(data):
+            index, owner = column.row_labels, argument
 
     if kinds.is_dask_frame(data):
         data, columns = _match_partitions(data, columns)
@@ -86,8 +90,8 @@ def read_source(
     return Source(like or features, blocks, responses, columns, n_rows)
 
 
-def _aligned(column: Column, index: Any) -> Column:
-    order = align(column.row_labels, index, column.argument)
+def _aligned(column: Column, index: Any, owner: str = "X") -> Column:
+    order = align(column.row_labels, index, column.argument, owner)
     return column if order is None else column._replace(data=column.data[order], row_labels=index)
 
 
@@ -99,7 +103,11 @@ def _block_maker(columns: dict[str, Column]) -> Callable[..., Block]:
         first = chunks[0] if X is None else X
         fields: dict[str, Any] = {}
         for reader, chunk in zip(readers, chunks, strict=True):
-            require_same_length(len(chunk), first.shape[0], reader.argument)
+            if len(chunk) != first.shape[0]:
+                raise ValueError(
+                    f"In one chunk, X has {first.shape[0]} rows but {reader.argument} has "
+                    f"{len(chunk)}. Their lengths must be equal in each: take both from one frame."
+                )
             values = reader.convert(chunk)
             if kinds.is_pandas(first) and kinds.is_pandas(chunk):
                 order = align(chunk.index, first.index, reader.argument)
@@ -160,6 +168,16 @@ def _match_partitions(X: Any, columns: dict[str, Column]) -> tuple[Any, dict[str
         data = column.data
         if kinds.is_dask_frame(data) and X.known_divisions and data.known_divisions:
             if data.divisions != X.divisions:
+                # Dask can widen the range of an index, but not narrow it.
+                ends = (
+                    min(X.divisions[0], data.divisions[0]),
+                    max(X.divisions[-1], data.divisions[-1]),
+                )
+                if ends != (X.divisions[0], X.divisions[-1]):
+                    wider = X.repartition(
+                        divisions=(ends[0], *X.divisions[1:-1], ends[1]), force=True
+                    )
+                    return _match_partitions(wider, columns)
                 data = data.repartition(divisions=X.divisions, force=True)
         elif kinds.is_dask_frame(data) and data.npartitions != X.npartitions:
             matched[argument] = read_column(data, argument, load=True)

@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.api.types import is_object_dtype
 
 from sdrscale.labels import kinds
-from sdrscale.labels.features import Axis, Features
+from sdrscale.labels.features import Features
 from sdrscale.labels.numbers import holds_numbers, require_real
 
 #: Puts values, (n,) or (n, k), in the user's kind of container, given a name for their second
@@ -37,10 +37,10 @@ def read_table(X: Any, like: Features | None) -> Predictors:
         raise TypeError("X is sparse, but centring makes it dense. Pass X.toarray().")
     if kinds.is_polars_query(X):
         raise TypeError("X is a polars LazyFrame. Pass X.collect(), or a Dask data frame.")
-    if hasattr(X, "columns") and (
-        kinds.is_pandas(X) or kinds.is_polars(X) or kinds.is_dask_frame(X)
-    ):
-        return _read_frame(X, like)
+    if hasattr(X, "columns"):
+        X = X.to_pandas(split_blocks=True) if kinds.is_arrow_table(X) else X
+        if kinds.is_pandas(X) or kinds.is_polars(X) or kinds.is_dask_frame(X):
+            return _read_frame(X, like)
     # A memory map, a Zarr array or an HDF5 dataset stays where it is.
     if not all(hasattr(X, name) for name in ("shape", "dtype", "__getitem__")):
         X = np.asarray(X)
@@ -65,8 +65,7 @@ def read_table(X: Any, like: Features | None) -> Predictors:
 def _read_frame(X: Any, like: Features | None) -> Predictors:
     polars = kinds.is_polars(X)
     labels = pd.Index(X.columns) if polars else X.columns
-    axis = like.axes[0] if like is not None and len(like.axes) == 1 else Axis("feature", 0)
-    if (positions := axis.find(labels)) is not None:
+    if like is not None and (positions := like.as_columns(labels).find(labels)) is not None:
         X, labels = X[:, positions.tolist()] if polars else X.iloc[:, positions], labels[positions]
     features = Features.of_table(len(labels), labels)
     columns = list(zip(labels.tolist(), X.dtypes, strict=True))

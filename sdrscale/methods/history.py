@@ -11,7 +11,7 @@ from sdrscale.arrays import Array
 from sdrscale.engine import Block, Blocks
 from sdrscale.labels.cleaning import Rows
 from sdrscale.labels.columns import sorted_classes
-from sdrscale.labels.features import Features
+from sdrscale.labels.features import Features, places_among
 from sdrscale.methods.training import Training
 from sdrscale.numerics.response_bases import Powers
 from sdrscale.numerics.tally import Tally
@@ -103,7 +103,7 @@ class History:
 
     def _aligned(self, other: History) -> Tally:
         """The other tally, with its columns in this one's order."""
-        places = _places(self.features, other.features)
+        places = places_among(self.features, other.features)
         if len(odd := np.setxor1d(places[self.columns], other.columns)):
             raise ValueError(
                 f"X has missing values: the cells {other.features.names(odd)} are NaN throughout "
@@ -118,20 +118,3 @@ def _settings(tally: Tally) -> Any:
     if isinstance(functions, Powers):
         return functions.degree, functions.second_order
     return functions if tally.values is None else None
-
-
-def _places(own: Features, other: Features) -> Array:
-    """Where each of one fit's features is among those of another."""
-    places, axes = np.arange(other.size).reshape(other.shape), list(other.axes)
-    if len(axes) > 1 and set(own.dims) == set(other.dims):
-        order = [other.dims.index(dim) for dim in own.dims]
-        places, axes = places.transpose(order), [axes[k] for k in order]
-    if places.shape != own.shape or (len(axes) > 1 and set(own.dims) != set(other.dims)):
-        raise ValueError(
-            f"The fits have different features: {dict(zip(own.dims, own.shape, strict=True))} "
-            f"and {dict(zip(other.dims, other.shape, strict=True))}. Fit both on the same columns."
-        )
-    for k, (axis, theirs) in enumerate(zip(own.axes, axes, strict=True)):
-        if (found := axis.find(theirs.labels)) is not None:
-            places = places.take(found, axis=k)
-    return places.ravel()

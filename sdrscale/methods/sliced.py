@@ -51,7 +51,8 @@ class SlicedMethod(OnePassMethod):
         super().check_parameters()
         check_integer("n_slices", self.n_slices, 2, "auto", "classes")
         if self.slice_edges is not None:
-            edges = np.asarray(self.slice_edges, dtype=float)
+            edges = np.asarray(self.slice_edges)
+            edges = edges.astype(float) if edges.dtype.kind in "biufO" else np.empty(0)
             if edges.ndim != 1 or not np.isfinite(edges).any() or not (np.diff(edges) > 0).all():
                 raise ValueError(
                     f"slice_edges={self.slice_edges!r} is not valid: it must be a sequence of "
