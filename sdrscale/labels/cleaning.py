@@ -36,13 +36,14 @@ class Rows:
     describe_missing: Callable[[], str] = str
 
 
-def clean(source: Source, nan_policy: str) -> Rows:
+def clean(source: Source, nan_policy: str, unmasked: Array | None = None) -> Rows:
+    """`unmasked` lists cells that earlier rows had, so that NaN there is a gap and no mask."""
     features, blocks, responses = source.features, source.blocks, source.responses
     if "sample_weight" in source.columns:
         blocks, responses = blocks.map(_drop_unweighted), responses.map(_drop_unweighted)
     columns = np.arange(features.size)
     if features.sample_dims:
-        blocks, columns = _without_masked_cells(blocks, columns)
+        blocks, columns = _without_masked_cells(blocks, columns, unmasked)
     unfiltered = blocks
 
     def describe_missing() -> str:
@@ -115,7 +116,9 @@ def _drop_unweighted(block: Block) -> Block:
     return block if least > 0 else block.rows(weight > 0)
 
 
-def _without_masked_cells(blocks: Blocks, columns: Array) -> tuple[Blocks, Array]:
+def _without_masked_cells(
+    blocks: Blocks, columns: Array, unmasked: Array | None
+) -> tuple[Blocks, Array]:
     """Drop the cells that are NaN in every row. A complete first row rules them out cheaply."""
 
     def observed(block: Block) -> Array:
@@ -125,6 +128,8 @@ def _without_masked_cells(blocks: Blocks, columns: Array) -> tuple[Blocks, Array
     if all(first.combine(bool, [[0]]).results()):
         return blocks, columns
     kept = blocks.reduce(observed).nonzero()[0]
+    if unmasked is not None:
+        kept = np.union1d(kept, unmasked)
     if len(kept) in (0, len(columns)):
         return blocks, columns
     return blocks.map(lambda block: block._replace(X=block.X.take(kept, axis=1))), kept

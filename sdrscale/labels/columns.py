@@ -83,7 +83,7 @@ def _with_dtype(values: Any, argument: str) -> Any:
     # NumPy would turn a NaN in a list of text into the text "nan".
     return (
         np.asarray(values, object)
-        if isinstance(values, list) and array.dtype.kind == "U"
+        if isinstance(values, list | tuple) and array.dtype.kind == "U"
         else array
     )
 
@@ -137,6 +137,9 @@ def sorted_classes(labels: Iterable[Any], argument: str) -> Array:
             f"{argument} has more than {MAX_CLASSES:,} distinct labels. If they are numbers, "
             "convert them to a numeric dtype; otherwise join rare classes."
         )
-    ordered = sorted(distinct, key=lambda label: (isinstance(label, str), label))
+    try:
+        ordered = sorted(distinct, key=lambda label: (isinstance(label, str), label))
+    except TypeError:  # labels that have no order, such as the members of an Enum
+        ordered = sorted(distinct, key=repr)
     classes = pd.Index(ordered, tupleize_cols=False)
     return classes.to_numpy(dtype=None if is_real(classes.dtype) else object)

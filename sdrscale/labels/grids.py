@@ -17,6 +17,8 @@ from sdrscale.labels.numbers import is_real, require_real
 from sdrscale.labels.tables import Predictors
 from sdrscale.labels.wording import listed
 
+_VALUES_PER_READ = 2**21
+
 
 def find_sample_dims(X: Any, y: Any, sample_dim: Any) -> tuple[str, ...]:
     """Those given, else those of y, else the one dimension that is as long as y."""
@@ -62,6 +64,9 @@ def remaining_dims(X: Any, like: Features, sample_dim: Any) -> tuple[str, ...]:
 
 def read_grid(X: Any, sample_dims: tuple[str, ...], like: Features | None) -> Predictors:
     """With the features of a fit, dimensions are matched by name and cells by label."""
+    rows_per_read = _rows_per_read(X, sample_dims)
+    if rows_per_read:
+        X = X.chunk({sample_dims[0]: rows_per_read})
     if kinds.is_dataset(X):
         X = _join_variables(X, sample_dims, like)
     require_real("X", [(X.name, X.dtype)])
@@ -92,6 +97,7 @@ def read_grid(X: Any, sample_dims: tuple[str, ...], like: Features | None) -> Pr
     index = X.indexes.get(sample_dims[0]) if len(sample_dims) == 1 else None
 
     def wrap(values: Any, dim: str, labels: Sequence[Any] | None) -> xr.DataArray:
+        values = values.compute() if rows_per_read else values
         values = values.reshape(*(X.sizes[d] for d in sample_dims), *values.shape[1:])
         others = [name for name, coord in X.coords.items() if set(coord.dims) & set(dims)]
         kept = X.coords.to_dataset().drop_vars([*others, dim], errors="ignore").coords
@@ -102,6 +108,19 @@ def read_grid(X: Any, sample_dims: tuple[str, ...], like: Features | None) -> Pr
 
     rows = _rows_first(X.variable, sample_dims, dims)
     return Predictors(rows, Features(axes, sample_dims, coords), index, wrap)
+
+
+def _rows_per_read(X: Any, sample_dims: tuple[str, ...]) -> int:
+    """Chunks for a file opened without any, which a join or a reshape would load whole; else 0."""
+    arrays = list(X.data_vars.values()) if kinds.is_dataset(X) else [X]
+    if (
+        len(sample_dims) < (1 if kinds.is_dataset(X) else 2)
+        or any(array.chunks for array in arrays)
+        or all(array.variable._in_memory for array in arrays)
+    ):
+        return 0
+    n_values = max(sum(array.size for array in arrays), 1)
+    return max(int(_VALUES_PER_READ * X.sizes[sample_dims[0]] // n_values), 1)
 
 
 def rows_beside(values: Any, X: Any, sample_dims: tuple[str, ...], argument: str) -> Any:

@@ -71,7 +71,7 @@ class OnePassMethod(MomentMethod):
             like = earlier.features if earlier else None
             source = self._open(X, like, y=y, sample_weight=sample_weight)
             self._check_width(source.features.size)
-            batch = Training(clean(source, self.nan_policy))
+            batch = Training(clean(source, self.nan_policy, earlier.columns if earlier else None))
             omitted = vars(self).get("_waiting", _Waiting(None, "")).n_omitted
             if batch.n_rows:
                 history = History.of(batch, *self.running_functions(batch)).omitting(omitted)

@@ -1,5 +1,7 @@
 """Labels count when X, y and the weights come in different kinds of container."""
 
+import enum
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -7,6 +9,7 @@ import pytest
 import xarray as xr
 
 import sdrscale as sdr
+from sdrscale.labels import grids
 from tests.support import assert_same_fit
 
 
@@ -78,3 +81,39 @@ def test_the_columns_of_an_arrow_table_are_taken_by_name(X, y):
 def test_text_for_slice_edges_is_refused_by_name(X, y):
     with pytest.raises(ValueError, match="slice_edges='auto'"):
         sdr.SIR(slice_edges="auto").fit(X, y)
+
+
+@pytest.mark.parametrize("as_dataset", [False, True])
+def test_a_file_opened_without_chunks_is_not_loaded(image, y, tmp_path, monkeypatch, as_dataset):
+    monkeypatch.setattr(grids, "_VALUES_PER_READ", 3000)
+    dataset = image.to_dataset("band") if as_dataset else image.to_dataset(name="v")
+    dataset.to_netcdf(tmp_path / "image.nc", engine="h5netcdf")
+    expected = sdr.DR(sample_dim=("i", "j")).fit_transform(image, y)
+    with xr.open_dataset(tmp_path / "image.nc") as opened:
+        field = opened if as_dataset else opened.v
+        scores = sdr.DR(sample_dim=("i", "j")).fit_transform(field, y)
+        assert not any(array.variable._in_memory for array in opened.data_vars.values())
+    assert scores.chunks is None
+    xr.testing.assert_allclose(scores, expected)
+
+
+def test_labels_need_no_order(X, y):
+    Sign = enum.Enum("Sign", "low high")
+    fit = sdr.SIR().fit(X, [Sign.high if value > 0 else Sign.low for value in y])
+    np.testing.assert_allclose(fit.components_, sdr.SIR().fit(X, y > 0).components_)
+
+
+@pytest.mark.parametrize("kind", [list, tuple])
+def test_nan_among_text_is_missing_and_no_class(X, y, kind):
+    with pytest.raises(ValueError, match="1 missing value"):
+        sdr.SIR().fit(X, kind([np.nan, *np.where(y[1:] > 0, "a", "b").tolist()]))
+
+
+def test_a_gap_that_lasts_a_whole_batch_follows_the_nan_policy(X, y):
+    cube = xr.DataArray(np.c_[X, X[:, 0] * np.nan].reshape(-1, 2, 3), dims=("time", "lat", "lon"))
+    cube[1990:, 0, 1] = np.nan
+    fit = sdr.PHD(nan_policy="omit").fit(cube[:1990], y[:1990]).partial_fit(cube[1990:], y[1990:])
+    assert fit.n_omitted_ == 10
+    assert_same_fit(fit, sdr.PHD(nan_policy="omit").fit(cube, y))
+    with pytest.raises(ValueError, match=r"cell \(lat=0, lon=1\) \(10 values\)"):
+        fit.set_params(nan_policy="raise").partial_fit(cube[1990:], y[1990:])
