@@ -28,7 +28,7 @@ def skewed_data(n):
         sdr.PIR(2),
         sdr.PHD(2),
         sdr.PHD(1, residuals=True),
-        sdr.Fourier(2, density="normal"),
+        sdr.Fourier(2, density="normal", n_frequencies=64),
     ],
     ids=repr,
 )

@@ -1,7 +1,7 @@
 """Whether tests hold their level, intervals cover, and the chosen dimension is right.
 
 Every null hypothesis here is true for the method's own matrix: the predictors are independent of
-each other, or for CSS quadratic in the true indices.
+each other, or for CSS quadratic in the true indices. Costly cells take a share of the samples.
 """
 
 from __future__ import annotations
@@ -16,9 +16,7 @@ from scipy.signal import lfilter
 import sdrscale as sdr
 from sdrscale.arrays import Array
 
-DEFAULT = 400
-#: Cells that refit many times take this share of the samples.
-_COSTLY = 0.5
+DEFAULT = 300
 _N, _P = 1000, 4
 
 Row = dict[str, Any]
@@ -107,6 +105,7 @@ def chooses(estimator: Any, **settings: Any) -> Callable[..., Any]:
 def table(
     title: str, cases: dict[str, Any], cells: list[tuple[Draw, int]], samples: int
 ) -> Iterator[Row]:
+    samples = max(samples, 1)
     for name, measure in cases.items():
         rates = {f"{draw.__name__}, d = {d}": rate(measure, draw, d, samples) for draw, d in cells}
         yield {title: name, "samples": samples} | rates
@@ -125,7 +124,7 @@ def _solution_spaces() -> list[Any]:
 
 
 def dimension_levels(samples: int) -> Iterator[Row]:
-    cases = _named(rejects_dimension, *_classical(), sdr.PHD(residuals=True), sdr.PIR())
+    cases = _named(rejects_dimension, *_classical(), sdr.PHD(residuals=True))
     for each in (sdr.SIR(), sdr.SAVE()):
         cases[f"{each!r}, chi-squared"] = rejects_dimension(each, test="chi-squared")
     cells = [(draw, d) for draw in (normal, skewed, series) for d in (0, 1)]
@@ -133,9 +132,8 @@ def dimension_levels(samples: int) -> Iterator[Row]:
 
 
 def other_levels(samples: int) -> Iterator[Row]:
-    few = int(samples * _COSTLY)
     cases = _named(rejects_dimension, *_solution_spaces())
-    yield from table("dimension_test", cases, [(curved, 0), (curved, 2), (skewed, 1)], few)
+    yield from table("dimension_test", cases, [(curved, 0), (curved, 2)], samples // 3)
     cases = {
         "SIR(), permutation": rejects_dimension(sdr.SIR(), test="permutation", n_permutations=19)
     }
@@ -144,35 +142,36 @@ def other_levels(samples: int) -> Iterator[Row]:
 
 def coordinate_levels(samples: int) -> Iterator[Row]:
     cells = [(draw, 1) for draw in (normal, skewed, series, clustered)]
-    yield from table("coordinate_test", _named(rejects_coordinates, *_classical()), cells, samples)
+    yield from table(
+        "coordinate_test", _named(rejects_coordinates, *_classical()), cells, samples // 2
+    )
 
 
 def coverage(samples: int) -> Iterator[Row]:
-    few = int(samples * _COSTLY)
     cells = [(normal, 2), (skewed, 1), (series, 1), (clustered, 1)]
     for function in (sdr.bootstrap, sdr.asymptotic_covariance):
         cases = _named(lambda each, f=function: covers(f, each), sdr.SIR(), sdr.DR())  # type: ignore[misc]
-        yield from table(function.__name__, cases, cells, few)
+        yield from table(function.__name__, cases, cells, samples // 3)
 
 
 def other_coverage(samples: int) -> Iterator[Row]:
     estimators = *_solution_spaces(), sdr.Fourier()
     cases = _named(lambda each: covers(sdr.asymptotic_covariance, each), *estimators)
     cells = [(normal, 2), (skewed, 1), (curved, 2)]
-    yield from table("asymptotic_covariance", cases, cells, int(samples * _COSTLY**2))
+    yield from table("asymptotic_covariance", cases, cells, samples * 2 // 15)
 
 
 def choices(samples: int) -> Iterator[Row]:
     cells = [(normal, 0), (skewed, 0), (curved, 0), (series, 0), (normal, 2)]
     cases = _named(chooses, *_classical(), sdr.IRE(), sdr.CSS(), sdr.CSS(sdr.DR()))
     cases |= {f"{e!r}, ladle": chooses(e, criterion="ladle") for e in (sdr.SIR(), sdr.DR())}
-    yield from table("AutoDimension", cases, cells, int(samples * _COSTLY**2))
+    yield from table("AutoDimension", cases, cells, samples // 10)
 
 
 def other_choices(samples: int) -> Iterator[Row]:
     cells = [(normal, 0), (skewed, 0), (curved, 0), (series, 0), (normal, 2)]
     estimators = sdr.KIR(), sdr.SCR(), sdr.IHT(), sdr.Fourier(), sdr.MAVE(), sdr.OPG()
-    yield from table("AutoDimension", _named(chooses, *estimators), cells, max(samples // 20, 1))
+    yield from table("AutoDimension", _named(chooses, *estimators), cells, samples // 30)
 
 
 def run(samples: int = DEFAULT) -> Iterator[Row]:

@@ -1,0 +1,3 @@
+import sdrscale as sdr
+
+ESTIMATORS = [sdr.AutoDimension()]
