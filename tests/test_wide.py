@@ -96,3 +96,9 @@ def test_sparse_sir_is_sir_on_the_columns_that_matter():
     plain = sdr.SIR(2).fit(X[:, fit.selected_], y)
     np.testing.assert_allclose(fit.components_[:, fit.selected_], plain.components_)
     assert sdr.SparseSIR(2, n_selected=7).fit(X, y).selected_.sum() == 7
+
+
+def test_sparse_sir_takes_no_noise_column_to_fill_a_second_direction():
+    X = np.random.default_rng(0).normal(size=(200, 300))
+    fit = sdr.SparseSIR().fit(X, np.exp(X[:, 5]))
+    assert (fit.n_components_, fit.selected_.nonzero()[0].tolist()) == (1, [5])

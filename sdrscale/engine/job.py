@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -11,6 +12,8 @@ from functools import cache
 from typing import Any
 
 QUIET_SECONDS = 3.0
+#: A log keeps every frame of the bar, so it gets few.
+_LOG_SECONDS = 30.0
 
 _blas_lock = threading.Lock()
 _progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
@@ -41,6 +44,7 @@ class Progress:
                 total=total,
                 leave=False,
                 miniters=0,
+                mininterval=0.1 if _is_watched() else _LOG_SECONDS,
                 bar_format="{l_bar}{bar}| {n_fmt}/{total_fmt} tasks [{elapsed}{postfix}]",
             )
         if self._drawn_pass != self._passes:
@@ -52,6 +56,10 @@ class Progress:
     def close(self) -> None:
         if self._bar is not None:
             self._bar.close()
+
+
+def _is_watched() -> bool:
+    return "ipykernel" in sys.modules or sys.stderr.isatty()
 
 
 def begin_pass() -> Progress | None:

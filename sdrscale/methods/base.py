@@ -109,6 +109,8 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
         del held[Invariance.INCREASING_MAPS_OF_Y]
         if self.regularization:
             del held[Invariance.LINEAR_MAPS_OF_X]
+        if self.regularization == "auto":  # it counts rows, not their weight
+            del held[Invariance.WEIGHTS_AS_REPEATS]
         return held
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

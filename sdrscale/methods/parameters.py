@@ -35,7 +35,7 @@ def _is_number(value: Any, kind: type) -> bool:
 
 def _check_other(name: str, value: Any, expected: str, others: tuple[Any, ...]) -> None:
     if not ((value is None or np.isscalar(value)) and value in others):
-        allowed = " or ".join(filter(None, [expected, *map(repr, others)]))
+        allowed = ", or ".join(filter(None, [expected, " or ".join(map(repr, others))]))
         raise ValueError(f"{name}={value!r} is not valid: it must be {allowed}.")
 
 

@@ -94,8 +94,10 @@ def _leading(variances: Array, ridge: float, n: int) -> int:
 def _validation_loss(data: Training, estimate: Callable[[Training], Estimate]) -> float:
     """How badly the scores explain y on rows that the directions have not seen."""
     rows = data.blocks.take(data.n_rows, seed=0)
-    # Dealt out in the order of y, so that each fold has every class and row order is moot.
-    folds = np.lexsort([rows.X[:, 0] ** 2, *rows.y.T]).argsort() % _FOLDS
+    # Dealt out in the order of y, so that each fold has every class, row order is moot, and a
+    # row leaves together with its copies.
+    keys = np.column_stack([rows.y, (rows.X**2).sum(axis=1).astype(np.float32)])
+    folds = np.unique(keys, axis=0, return_inverse=True)[1].ravel() % _FOLDS
     targets = Targets.of(rows, 0 if data.classes is None else len(data.classes))(rows.y)
     loss = 0.0
     for fold in range(_FOLDS):

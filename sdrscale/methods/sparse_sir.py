@@ -38,8 +38,8 @@ class SparseSIR(SIR):
     Parameters
     ----------
     n_components : int, optional
-        By default 2, or fewer where fewer can be identified. At least this many predictors are
-        selected.
+        By default 2, or fewer where fewer can be identified or are selected. A number selects at
+        least that many predictors.
     n_selected : int, optional
         How many predictors to keep. By default the criterion decides, up to 100 and to a
         quarter of the rows.
@@ -113,8 +113,11 @@ class SparseSIR(SIR):
 
         first, shares = data.blocks.reduce(by_slice)
         means = first[shares > 0].T / np.sqrt(shares[shares > 0])
-        most = self.n_selected or max(min(_MOST_SELECTED, data.n_rows // 4), d)
-        chosen = select_columns(means, correlations, n, d, most, exact=bool(self.n_selected))
+        least = self.n_selected or self.n_components or 1
+        most = self.n_selected or max(min(_MOST_SELECTED, data.n_rows // 4), least)
+        chosen = select_columns(
+            means, spread.variance > 0, correlations, n, d, range(least, most + 1)
+        )
         selected = np.isin(np.arange(p), chosen)
 
         def lift(directions: Array) -> tuple[Array, Array]:

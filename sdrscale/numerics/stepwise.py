@@ -14,13 +14,18 @@ _LEAST_NEW_VARIANCE = 1e-6
 
 
 def select_columns(
-    means: Array, correlations: Callable[[int], Array], n: float, d: int, most: int, exact: bool
+    means: Array,
+    varying: Array,
+    correlations: Callable[[int], Array],
+    n: float,
+    d: int,
+    sizes: range,
 ) -> list[int]:
     """Forward selection and then pruning, by the extended BIC of d canonical correlations.
 
     means is (p, H): the slice means of standardised columns, each times the root of its slice's
-    share. `correlations` gives one column's correlation with all p. With `exact`, the first
-    `most` columns are taken whatever the criterion says.
+    share. `correlations` gives one column's correlation with all p. Of the varying
+    columns, as many are chosen as `sizes` allows.
     """
     p, n_slices = means.shape
 
@@ -36,9 +41,9 @@ def select_columns(
     history: list[float] = []
     axes = np.empty((0, p))  # each column's covariance with the orthonormalised chosen ones
     between = np.zeros((n_slices, n_slices))
-    residual_means, residual_variance = means.copy(), np.ones(p)
-    while len(chosen) < most:
-        (free,) = ((residual_variance > _LEAST_NEW_VARIANCE) & means.any(axis=1)).nonzero()
+    residual_means, residual_variance = means.copy(), varying.astype(float)
+    while len(chosen) < sizes[-1]:
+        (free,) = (residual_variance > _LEAST_NEW_VARIANCE).nonzero()
         if not len(free):
             break
         gains = residual_means[free] / np.sqrt(residual_variance[free, None])
@@ -55,10 +60,8 @@ def select_columns(
         axes = np.vstack([axes, axis])
         chosen.append(column)
         history.append(values[best])
-        if not exact and len(chosen) >= max(int(np.argmin(history)) + 1 + _PATIENCE, d):
+        if len(chosen) >= max(int(np.argmin(history)) + 1 + _PATIENCE, sizes[0]):
             break
-    if exact:
-        return sorted(chosen)
 
     among = axes[:, chosen].T @ axes[:, chosen]
 
@@ -67,6 +70,6 @@ def select_columns(
         return float(criterion(own.T @ np.linalg.solve(among[np.ix_(kept, kept)], own), len(kept)))
 
     subsets = [list(range(len(chosen)))]
-    while len(last := subsets[-1]) > d:
+    while len(last := subsets[-1]) > sizes[0]:
         subsets.append(min(([k for k in last if k != gone] for gone in last), key=criterion_of))
     return sorted(chosen[k] for k in min(subsets, key=criterion_of))
