@@ -30,7 +30,7 @@ def find_sample_dims(X: Any, y: Any, sample_dim: Any) -> tuple[str, ...]:
             )
         return dims
     is_table = kinds.is_pandas(y) or kinds.is_dask_frame(y)
-    names = (y._meta if kinds.is_dask_frame(y) else y).index.names if is_table else [None]
+    names: Any = (y._meta if kinds.is_dask_frame(y) else y).index.names if is_table else [None]
     if kinds.is_xarray(y):
         candidates = [dim for dim in X.dims if dim in y.dims]
         if candidates:
