@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -71,23 +71,29 @@ def begin_pass() -> Progress | None:
 
 
 @cache
-def _blas() -> Any:
+def _blas_libraries() -> list[Any]:
     import scipy.linalg  # noqa: F401  (a controller sees only the libraries already loaded)
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextmanager
 def running(label: str) -> Iterator[None]:
     """Run a job with single-threaded BLAS, since the engine's own threads use the cores."""
-    with ExitStack() as stack:
-        # Overlapping limits would restore each other's values, so only one holder sets them.
-        if _blas_lock.acquire(blocking=False):
-            stack.callback(_blas_lock.release)
-            stack.enter_context(_blas().limit(limits=1))
-        if _progress.get() is None:
-            progress = Progress(label)
-            stack.callback(progress.close)
-            stack.callback(_progress.reset, _progress.set(progress))
+    libraries, progress = _blas_libraries(), Progress(label)
+    # Overlapping limits would restore each other's values, so only one holder sets them.
+    holds_blas = _blas_lock.acquire(blocking=False)
+    before = [(library, library.num_threads) for library in libraries if holds_blas]
+    token = _progress.set(_progress.get() or progress)
+    try:
+        for library, _ in before:
+            library.set_num_threads(1)
         yield
+    finally:
+        _progress.reset(token)
+        for library, count in before:
+            library.set_num_threads(count)
+        if holds_blas:
+            _blas_lock.release()
+        progress.close()

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_object_dtype
 
 from sdrscale.arrays import Array
 from sdrscale.labels import kinds
-from sdrscale.labels.numbers import holds_numbers, is_real, on_host, require_real, to_floats
+from sdrscale.labels.numbers import (
+    holds_numbers,
+    is_object,
+    is_real,
+    on_host,
+    require_real,
+    to_floats,
+)
 
 MAX_CLASSES = 10_000
 
@@ -49,7 +56,7 @@ def read_column(values: Any, argument: str, load: bool) -> Column:
     values = _with_dtype(values, argument)
     is_frame = hasattr(values, "columns") and values.ndim == 2
     dtypes = list(values.dtypes) if is_frame else [values.dtype]
-    width = len(dtypes) if is_frame else int(np.prod(values.shape[1:]))
+    width = len(dtypes) if is_frame else math.prod(values.shape[1:])
     if values.ndim not in (1, 2) or width < 1 or (width > 1 and argument != "y"):
         raise ValueError(
             f"{argument} must have one value for each row of X, but its shape is {values.shape}."
@@ -57,9 +64,7 @@ def read_column(values: Any, argument: str, load: bool) -> Column:
     has_labels = argument == "groups" or (argument == "y" and _has_labels(values, dtypes, width))
     if not has_labels:
         names = values.columns if is_frame else [None]
-        require_real(
-            argument, (c for c in zip(names, dtypes, strict=True) if not is_object_dtype(c[1]))
-        )
+        require_real(argument, (c for c in zip(names, dtypes, strict=True) if not is_object(c[1])))
     column = Column(argument, values, has_labels, index)
     if kinds.is_lazy(values):
         return column
@@ -90,7 +95,7 @@ def _with_dtype(values: Any, argument: str) -> Any:
 
 def _has_labels(values: Any, dtypes: list[Any], width: int) -> bool:
     def is_label(dtype: Any) -> bool:
-        if is_object_dtype(dtype) and not kinds.is_lazy(values):
+        if is_object(dtype) and not kinds.is_lazy(values):
             return not holds_numbers(np.asarray(values).ravel())
         return dtype.kind in "bOSUT"
 

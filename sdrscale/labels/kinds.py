@@ -1,61 +1,38 @@
 """Recognise a user's container without importing its library."""
 
 import sys
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 
-def _is(value: Any, module: str, *names: str) -> bool:
-    return _derives(type(value), module, names)  # type: ignore[arg-type]
+def _instance_of(*paths: str) -> Callable[[Any], bool]:
+    """A test for the classes at these dotted paths."""
+
+    @lru_cache(maxsize=64)
+    def derives(kind: type) -> bool:
+        # A value cannot be of a library that nobody has imported.
+        places = (path.rpartition(".") for path in paths)
+        return any(issubclass(kind, getattr(sys.modules.get(m), name, ())) for m, _, name in places)
+
+    return lambda value: derives(type(value))  # type: ignore[arg-type]
 
 
-@lru_cache(maxsize=256)
-def _derives(kind: type, module: str, names: tuple[str, ...]) -> bool:
-    # A value cannot be of a library that nobody has imported.
-    library = sys.modules.get(module)
-    return issubclass(kind, tuple(getattr(library, name, ()) for name in names))
+_DASK_FRAMES = "dask.dataframe.DataFrame", "dask.dataframe.Series"
 
-
-def is_pandas(value: Any) -> bool:
-    return _is(value, "pandas", "DataFrame", "Series")
-
-
-def is_polars(value: Any) -> bool:
-    return _is(value, "polars", "DataFrame", "Series")
-
-
-def is_polars_query(value: Any) -> bool:
-    return _is(value, "polars", "LazyFrame")
-
-
-def is_arrow_table(value: Any) -> bool:
-    return _is(value, "pyarrow", "Table", "RecordBatch")
-
-
-def is_xarray(value: Any) -> bool:
-    return _is(value, "xarray", "DataArray", "Dataset")
-
-
-def is_dataset(value: Any) -> bool:
-    return _is(value, "xarray", "Dataset")
-
-
-def is_dask_array(value: Any) -> bool:
-    return _is(value, "dask.array", "Array")
-
-
-def is_dask_frame(value: Any) -> bool:
-    return _is(value, "dask.dataframe", "DataFrame", "Series")
-
-
-def is_lazy(value: Any) -> bool:
-    return is_dask_array(value) or is_dask_frame(value)
-
-
-def is_sparse(value: Any) -> bool:
-    return _is(value, "scipy.sparse", "sparray", "spmatrix")
+is_pandas = _instance_of("pandas.DataFrame", "pandas.Series")
+is_polars = _instance_of("polars.DataFrame", "polars.Series")
+is_polars_query = _instance_of("polars.LazyFrame")
+is_arrow_table = _instance_of("pyarrow.Table", "pyarrow.RecordBatch")
+is_xarray = _instance_of("xarray.DataArray", "xarray.Dataset")
+is_dataset = _instance_of("xarray.Dataset")
+is_dask_array = _instance_of("dask.array.Array")
+is_dask_frame = _instance_of(*_DASK_FRAMES)
+is_lazy = _instance_of("dask.array.Array", *_DASK_FRAMES)
+is_sparse = _instance_of("scipy.sparse.sparray", "scipy.sparse.spmatrix")
+_is_numpy = _instance_of("numpy.ndarray")
 
 
 def is_foreign_array(value: Any) -> bool:
     """Whether this is an array of an array-API library other than NumPy."""
-    return hasattr(value, "__dlpack__") and not _is(value, "numpy", "ndarray")
+    return not _is_numpy(value) and hasattr(value, "__dlpack__")

@@ -40,6 +40,10 @@ def require_real(argument: str, columns: Iterable[tuple[Any, Any]]) -> None:
     raise ValueError(f"{problem}, but {argument} has {named}. {remedy}")
 
 
+def is_object(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtypes.ObjectDType)
+
+
 def holds_numbers(objects: Any) -> bool:
     return pd.api.types.infer_dtype(objects, skipna=True) in _NUMERIC_OBJECTS
 
@@ -57,6 +61,8 @@ def on_host(values: Any) -> Array:
 
 def to_floats(chunk: Any, argument: str = "X") -> Array:
     """(rows, columns) of float32 or float64; a view where the chunk is one already."""
+    if type(chunk) is np.ndarray and chunk.ndim == 2 and chunk.dtype in _FLOATS:
+        return chunk
     if kinds.is_pandas(chunk):
         values = chunk.to_numpy(dtype=float, na_value=np.nan)
     elif kinds.is_polars(chunk):

@@ -124,9 +124,13 @@ def _from_slices(
     n_rows = X.shape[0]
     for column in columns:
         require_same_length(len(column.data), n_rows, column.argument)
-    runs = ThreadItems(split_table(n_rows, width), n_jobs)
-    blocks = runs.map(lambda run, _: make(read_rows(X, run), *(c.data[run] for c in columns)))
-    responses = [make(None, *(c.data[run] for c in columns)) for run in runs.sources]
+    runs = split_table(n_rows, width)
+    responses = [make(None, *(column.data[run] for column in columns)) for run in runs]
+
+    def with_predictors(block: Block, index: int) -> Block:
+        return Block(to_floats(read_rows(X, runs[index])), *block[1:])
+
+    blocks = ThreadItems(responses, n_jobs, (with_predictors,))
     return Blocks(blocks), Blocks(ThreadItems(responses, n_jobs)), n_rows
 
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_object_dtype
 
 from sdrscale.labels import kinds
 from sdrscale.labels.features import Features
-from sdrscale.labels.numbers import holds_numbers, require_real
+from sdrscale.labels.numbers import holds_numbers, is_object, require_real
 
 #: Puts values, (n,) or (n, k), in the user's kind of container, given a name for their second
 #: dimension and its labels.
@@ -57,7 +57,7 @@ def read_table(X: Any, like: Features | None) -> Predictors:
             "data: X.reshape(-1, 1) for one feature or X.reshape(1, -1) for one sample. "
             "A gridded field can be passed as an xarray.DataArray."
         )
-    if np.isnan(shape[1]):
+    if math.isnan(shape[1]):
         raise ValueError("X has an unknown number of columns. Call X.compute_chunk_sizes() first.")
     return Predictors(X, Features.of_table(shape[1]))
 
@@ -73,7 +73,7 @@ def _read_frame(X: Any, like: Features | None) -> Predictors:
         columns = [
             (label, dtype)
             for place, (label, dtype) in enumerate(columns)
-            if not is_object_dtype(dtype) or not holds_numbers(X.iloc[:, place])
+            if not is_object(dtype) or not holds_numbers(X.iloc[:, place])
         ]
     require_real("X", columns)
     if polars:

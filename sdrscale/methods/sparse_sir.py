@@ -21,7 +21,7 @@ from sdrscale.methods.sir import SIR
 from sdrscale.methods.training import Training
 from sdrscale.numerics.stepwise import select_columns
 
-_MOST_SELECTED = 100
+_MOST_SELECTED, _MOST_SLICES = 100, 128
 #: Up to this width one pass finds all correlations; above it, each step takes a pass.
 _NARROW = 1000
 
@@ -89,6 +89,11 @@ class SparseSIR(SIR):
                 "features. Keep at most the features, and half the rows."
             )
         slices = self.response_functions(data)
+        if slices.size > _MOST_SLICES:
+            raise ValueError(
+                f"SparseSIR takes at most {_MOST_SLICES} slices, but y gives {slices.size:,}. "
+                "Lower n_slices or join classes, or use SIR with a regularization."
+            )
         d = min(self.n_components or DEFAULT_COMPONENTS, slices.size - 1)
 
         def against(block: Block, weighted: Array) -> Array:

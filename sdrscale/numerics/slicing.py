@@ -76,5 +76,5 @@ def _cut_run(ends: Array, start: int, stop: int, count: int) -> tuple[Array, Arr
     targets = ends[start] + np.arange(1, count) * ((ends[stop] - ends[start]) / count)
     holders = np.minimum(ends.searchsorted(targets, side="right") - 1, stop - 1)
     nearer_below = targets - ends[holders] <= ends[holders + 1] - targets + ROUNDING
-    lasts = np.unique(holders - nearer_below)
-    return lasts[(lasts >= start) & (lasts < stop - 1)], holders
+    lasts = {last for last in (holders - nearer_below).tolist() if start <= last < stop - 1}
+    return np.array(sorted(lasts), dtype=np.intp), holders
