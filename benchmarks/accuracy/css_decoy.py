@@ -12,7 +12,7 @@ from sdrscale.arrays import Array
 from sdrscale.datasets import make_dong
 from sdrscale.metrics import rho_squared
 
-DEFAULT = 20
+DEFAULT = 15
 LINKS: dict[str, Callable[[Array, Array, Array], Array]] = {
     "model 1": lambda a, b, e: np.exp(a) + (b + 1.5) ** 2 + e,
     "model 3": lambda a, b, e: a / (0.5 + (b + 1.5) ** 2) + 0.1 * e,

@@ -11,10 +11,10 @@ import sdrscale as sdr
 from sdrscale.datasets import make_dong
 from sdrscale.metrics import rho_squared
 
-DEFAULT = 5
-SIZES = (200, 2_000, 20_000, 200_000)
-CASES = [(model, "SIR") for model in (4, 5, 6, 11)] + [(4, "KIR"), (6, "KIR")]
-CASES += [(model, method) for method in ("SAVE", "DR") for model in (11, 12)]
+DEFAULT = 3
+SIZES = (200, 2_000, 20_000, 100_000)
+CASES = [(model, "SIR") for model in (4, 5, 6, 11)]
+CASES += [(11, "DR"), (12, "DR")]
 
 
 def run(samples: int = DEFAULT) -> Iterator[dict[str, Any]]:

@@ -16,7 +16,8 @@ import sdrscale as sdr
 from sdrscale.datasets import make_dong
 from sdrscale.metrics import rho_squared
 
-DEFAULT = 50
+#: Samples for each cell. Table 5.3 is slow: its narrow bandwidths give KIR many functions of y.
+SAMPLES = {"5.1": 40, "5.2": 40, "5.3": 4, "5.4": 20, "5.5": 20, "5.6": 20}
 #: The tables with a basis of degree 2 and a range of models; the other two vary n.
 MAIN_TABLES = ("5.1", "5.2", "5.4", "5.5")
 _BANDWIDTHS_OF_TABLE_5_3 = {200: 0.3, 300: 0.2, 400: 0.1, 500: 0.1}
@@ -40,9 +41,10 @@ def published_estimator(table: str, method: str, n: int) -> sdr.CSS:
     return sdr.CSS(inner[method], n_components=2, degree=degree, n_jobs=1)
 
 
-def measure(cell: Any, samples: int) -> dict[str, float]:
+def measure(cell: Any, samples: int | None) -> dict[str, float]:
     """Each cell has its own samples, so that the errors of the cells are independent."""
     estimator, found = published_estimator(cell.table, cell.method, cell.n), []
+    samples = samples or SAMPLES[cell.table]
     for sample in range(samples):
         seed = 10_000 * cell.Index + sample
         X, y, truth = make_dong(cell.model, cell.n, cell.p, random_state=seed)
@@ -80,7 +82,7 @@ def tabulate(cells: pd.DataFrame) -> Iterator[dict[str, Any]]:
     yield from summarise(cells)
 
 
-def run(samples: int = DEFAULT) -> Iterator[dict[str, Any]]:
+def run(samples: int | None = None) -> Iterator[dict[str, Any]]:
     cells = published_cells()
     measured = pd.DataFrame([measure(cell, samples) for cell in cells.itertuples()], cells.index)
     yield from tabulate(cells.join(measured))
