@@ -171,8 +171,48 @@ def test_own_score_is_in_the_units_of_x():
 def test_many_columns():
     X, _ = base_data(n=6000, p=200)
     fit = sdr.Fourier(1).fit(X, np.tanh(X[:, 0]))
-    assert (fit.score_basis_, fit.x_variance_) == ("additive", pytest.approx(0.01))
+    assert (fit.score_basis_, fit.x_variance_) == ("additive", pytest.approx(0.00147, rel=0.01))
     assert abs(fit.components_[0, 0]) > 0.97
+
+
+@pytest.mark.parametrize(("n", "p"), [(1000, 30), (4200, 100)])
+def test_symmetric_effects_among_many_columns(n, p):
+    X, _ = base_data(n=n, p=p)
+    y = X[:, 0] * X[:, 1] + 0.5 * np.random.default_rng(9).normal(size=n)
+    ours, theirs = (rho_squared(m(2).fit(X, y), np.eye(p)[:2], X) for m in (sdr.Fourier, sdr.DR))
+    assert ours > theirs - 0.05
+
+
+@pytest.mark.parametrize("target", ["central", "mean"])
+def test_frequencies_converge_when_the_trend_is_lowered(target):
+    X, y = base_data(n=300, p=14)
+    exact, many = (matrix(X, y, target=target, n_frequencies=m) for m in (None, 8192))
+    assert np.linalg.norm(many - exact) < 0.03 * np.linalg.norm(exact)
+
+
+def stepped(column, n=1500):
+    rng = np.random.default_rng(0)
+    X, truth = np.column_stack([rng.normal(size=(n, 4)), column(rng, n)]), np.eye(5)[:2]
+    truth[1, 4] = 2
+    a, b = truth @ X.T
+    return X, a + b**2 + 0.3 * rng.normal(size=n), truth
+
+
+@pytest.mark.parametrize("target", ["central", "mean"])
+@pytest.mark.parametrize("trials, share", [(1, 0.5), (1, 0.05), (3, 0.2)])
+def test_large_step_inside_a_curved_link(target, trials, share):
+    X, y, truth = stepped(lambda rng, n: rng.binomial(trials, share, n))
+    assert rho_squared(sdr.Fourier(2, target).fit(X, y), truth, X) > 1.95
+
+
+def test_refit_uses_all_rows_in_few_passes():
+    X, y, truth = stepped(lambda rng, n: rng.random(n) < 0.5, 9000)
+    source = CountingSource(X)
+    lazy = sdr.Fourier().fit(source.lazy(2500), y)
+    assert lazy.refitted_
+    assert 4 < source.passes <= 7
+    assert_same_fit(lazy, sdr.Fourier().fit(X, y))
+    assert rho_squared(lazy, truth, X) > 1.99
 
 
 def test_auto_variances_take_the_most_stable_pair():
@@ -239,9 +279,7 @@ def test_mean_of_class_labels_is_refused():
         sdr.Fourier(target="mean").fit(X, np.resize(list("abc"), 90))
 
 
-def test_own_score_is_refused_where_components_stand_in_for_x(monkeypatch):
-    estimator = sdr.Fourier(density=np.negative)
-    data = estimator.read(*base_data(n=100))
-    monkeypatch.setattr(data, "reduction", object())
+def test_own_score_is_refused_where_components_stand_in_for_x():
+    estimator = sdr.Fourier(density=np.negative, regularization=1.0)
     with pytest.raises(ValueError, match="density is a function of X"):
-        estimator.estimate(data)
+        estimator.fit(*base_data(n=30, p=50))

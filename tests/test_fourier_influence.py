@@ -56,12 +56,13 @@ def differences(estimator, X, y):
 @pytest.mark.parametrize(
     ("data", "options"),
     [(name, {}) for name in DATA]
-    + [(name, {"target": "mean"}) for name in ("numeric", "two responses")]
-    + [("numeric", {"regularization": 0.2})],
+    + [(name, {"target": "mean"}) for name in ("numeric", "two responses")],
 )
 def test_influence_matches_finite_differences(data, options, density):
-    estimator = sdr.Fourier(density=density, n_frequencies=40, **options)
-    claimed, measured = differences(estimator, *DATA[data]())
+    X, y = DATA[data]()
+    # With every direction asked for there is no refit, and the influence is that on M.
+    estimator = sdr.Fourier(X.shape[1], density=density, n_frequencies=40, **options)
+    claimed, measured = differences(estimator, X, y)
     assert np.linalg.norm(claimed - measured) < 1e-4 * np.linalg.norm(measured)
 
 
@@ -69,6 +70,28 @@ def test_influence_matches_finite_differences(data, options, density):
 def test_frequencies_stand_in_for_the_exact_sum(density):
     claimed, measured = differences(sdr.Fourier(density=density), *skewed())
     assert np.linalg.norm(claimed - measured) < 0.05 * np.linalg.norm(measured)
+
+
+@pytest.mark.parametrize("target", ["central", "mean"])
+def test_influence_of_a_refit_is_near_finite_differences(target):
+    rng, n, estimator = np.random.default_rng(0), 1000, sdr.Fourier(2, target, n_frequencies=128)
+    X = np.column_stack([rng.normal(size=(n, 4)), rng.random(n) < 0.5])
+    y = X[:, 0] + (X[:, 1] + 2 * X[:, 4]) ** 2 + 0.5 * rng.normal(size=n)
+    assert estimator.fit(X, y).refitted_
+    changes = rng.normal(size=(3, n))
+    with running("test"):
+        data = estimator.read(X, y)
+        terms = np.concatenate(data.blocks.collect(estimator.influence(data)))
+
+        def projection(change):
+            moved = estimator.read(X, y, 2 + 0.02 * change)
+            directions = moved.whitening.matrix @ estimator.estimate(moved).basis
+            basis = np.linalg.solve(data.whitening.matrix, directions)
+            return basis @ np.linalg.pinv(basis)
+
+        measured = np.array([projection(c) - projection(-c) for c in changes]) / 0.02
+    claimed = np.tensordot(changes, terms, 1) / n
+    assert np.linalg.norm(claimed - measured) < 0.25 * np.linalg.norm(measured)
 
 
 def test_bilinear_forms_on_a_cluster(client):

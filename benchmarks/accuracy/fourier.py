@@ -111,6 +111,34 @@ def discrete_columns(samples: int) -> Iterator[Row]:
         yield {"ρ², columns": name, "relevant": "yes" if relevant else "no", **found}
 
 
+def large_steps(samples: int) -> Iterator[Row]:
+    """A discrete column, correlated with x0, enters the second index with this coefficient."""
+    links = [*LINKS, lambda a, b, e: a + b**2 + 0.3 * e]
+    rivals = {"default": sdr.Fourier(), "mean": sdr.Fourier(target="mean"), "DR": sdr.DR()}
+    for name, step in product(("binary, 50%", "binary, 10%", "Poisson(0.7)"), (2, 4)):
+        cases, directions = [], np.eye(7)[:2]
+        directions[1, 5] = step
+        for seed, (link, _) in enumerate(product(links, range(samples))):
+            rng = np.random.default_rng(seed)
+            X = np.hstack([rng.normal(size=(N_ROWS, 5)), DISCRETE[name](rng, (N_ROWS, 2))])
+            X[:, 0] += X[:, 5] / 2
+            a, b = directions @ X.T
+            cases.append(Simulation(X, link(a, b, rng.normal(size=N_ROWS)), directions))
+        found = {key: _accuracy(estimator, cases) for key, estimator in rivals.items()}
+        yield {"ρ², large steps": name, "step": step, **found}
+
+
+def many_columns(samples: int) -> Iterator[Row]:
+    """Normal predictors and dense directions, with one sample for each link."""
+    for p, n in (30, 1500), (50, 2500), (100, 5000), (200, 10_000):
+        rng = np.random.default_rng(p)
+        X, directions = rng.normal(size=(n, p)), np.linalg.qr(rng.normal(size=(p, 2)))[0].T
+        a, b = directions @ X.T
+        cases = [Simulation(X, link(a, b, rng.normal(size=n)), directions) for link in LINKS]
+        ours, theirs = (2 - _accuracy(each, cases) for each in (sdr.Fourier(), sdr.DR()))
+        yield {"2 - ρ², p": p, "n": n, "default": ours, "DR": theirs}
+
+
 def frequencies(samples: int) -> Iterator[Row]:
     counts = {"exact": None, "auto (512)": "auto", "256": 256, "64": 64}
     for name in ("normal", "two clusters", "curved (eq. 5.1)", "gamma(3)", "multivariate t(3)"):
@@ -133,5 +161,5 @@ def slides(samples: int) -> Iterator[Row]:
 
 def run(samples: int = DEFAULT) -> Iterator[Row]:
     """Each cell averages four links and, for continuous predictors, p = 5 and 10."""
-    for study in (densities, discrete_columns, frequencies, slides):
+    for study in (densities, discrete_columns, large_steps, many_columns, frequencies, slides):
         yield from study(samples)

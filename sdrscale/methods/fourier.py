@@ -18,6 +18,7 @@ from sdrscale.methods.training import Training
 from sdrscale.numerics.discrete import Discrete, discrete_first
 from sdrscale.numerics.fourier_influence import FourierInfluence
 from sdrscale.numerics.fourier_plan import Given, Kernel, Matching, Plan
+from sdrscale.numerics.fourier_refit import Refit, RefitInfluence
 from sdrscale.numerics.fourier_response import Response
 from sdrscale.numerics.fourier_tuning import X_VARIANCES, Y_VARIANCES, instability
 from sdrscale.numerics.fourier_waves import Frequencies
@@ -32,7 +33,7 @@ _MANY_ROWS = 2**17
 #: Pairs times (p + 10). It allows two million rows of ten columns: hours on one core.
 _MOST_PAIR_WORK = 8e13
 _MOST_TRANSFORM_VALUES = 2**25
-_FULL_VARIANCE_COLUMNS = 20
+_FEW_COLUMNS = 12
 _LEAST_FREQUENCIES = 32
 _TUNING_FREQUENCIES = 128
 _INFLUENCE_FREQUENCIES = 2048
@@ -71,7 +72,8 @@ class Fourier(Reducer):
         Where g comes from: a polynomial fitted by Stein's identity, a kernel estimate, -z, or
         a function from rows of X (n, p) to the gradient of their log density (n, p). The last
         three compute M as above. "score-matching" also fades far rows of X, fences outliers
-        of y, centres exp(iτy), and above 20 columns multiplies s by 20 / p.
+        of y, centres exp(iτy), and refits the loadings of discrete columns. Above 12 columns it
+        lowers s, and the weight of the mean of ψ over ω.
     n_frequencies : int, "auto" or None
         The draws of (ω, τ), at a cost linear in n. None is the exact sum over pairs. "auto" is
         exact up to 4,096 rows and for "kde". Otherwise it draws 512, or 256 above 131,072 rows,
@@ -98,11 +100,15 @@ class Fourier(Reducer):
     discrete_ : ndarray of bool of shape (p,)
         The columns with at most 10 values, or one value on over 80% of the rows. The score is
         that of the other columns given these, which still enter the directions.
+    refitted_ : bool
+        Whether X has discrete columns, and a polynomial fit that starts from M explained y
+        clearly better than M's eigenvectors and replaced them. `eigenvalues_` stay those of M.
 
     Notes
     -----
-    Reads X four times, or three with the exact sum or another density. The exact sum and "kde"
-    take time of order n² and keep the rows in memory, but never an n x n array. The divisor is n.
+    Reads X four times, or three with the exact sum or another density, and up to three more for a
+    refit. The exact sum and "kde" take time of order n² and keep the rows in memory, but never an
+    n x n array. The divisor is n.
 
     References
     ----------
@@ -160,19 +166,23 @@ class Fourier(Reducer):
     def estimate(self, data: Training) -> Estimate:
         settled = self._settle(data)
         d = choose_n_components(self.n_components, data)
-        eigenvalues, eigenvectors = descending_eigh(_matrix(settled, data))
-        return Estimate(eigenvectors[:, :d], eigenvalues, settled.details)
+        matrix = _matrix(settled, data)
+        eigenvalues, eigenvectors = descending_eigh(matrix)
+        refit = self._refit(settled, matrix, data)
+        basis = settled.rotation @ refit.fit.basis if refit else eigenvectors[:, :d]
+        return Estimate(basis, eigenvalues, settled.details | {"refitted": Detail(bool(refit))})
 
     def candidate_matrix(self, data: Training) -> Array:
         """M, for the z of `data.whitening`."""
         return _matrix(self._settle(data), data)
 
-    def influence(self, data: Training) -> FourierInfluence:
+    def influence(self, data: Training) -> FourierInfluence | RefitInfluence:
         """A function from a block of `data.blocks` to each row's influence on M.
 
         It includes the fitted score, the whitening and the standardisation of y. The part of the
         last two comes from a sample of 4,096 rows, and 2,048 frequencies stand in for the exact
-        sum. Building it reads X at most eight times.
+        sum. Building it reads X at most ten times. After a refit, the projection on the
+        directions stands for M.
         """
         if self.density not in ("score-matching", "normal"):
             raise ValueError(
@@ -185,12 +195,21 @@ class Fourier(Reducer):
                 f"features, but X has {data.n_features}. Use the bootstrap."
             )
         settled = self._settle(data)
-        plan, matrix = settled.plan, None
+        plan, matrix = settled.plan, _matrix(settled, data)
+        if refit := self._refit(settled, matrix, data):
+            return RefitInfluence.of(refit, settled.rotation, self._sample(data))
         if plan.frequencies is None:
-            matrix = _matrix(settled, data)
             plan = plan._replace(frequencies=self._draw(_INFLUENCE_FREQUENCIES, data))
         rows = data.blocks, data.responses, self._sample(data)
-        return FourierInfluence.of(plan, *rows, matrix, settled.rotation, data.ridge)
+        return FourierInfluence.of(plan, *rows, matrix, settled.rotation)
+
+    def _refit(self, settled: _Settled, matrix: Array, data: Training) -> Refit | None:
+        if not self._matches:
+            return None
+        plan, rotation, _ = settled
+        d = choose_n_components(self.n_components, data)
+        refit = Refit.of(plan, rotation.T @ matrix @ rotation, d, self._sample(data))
+        return refit.on_all_rows(data.blocks) if refit and data.n_rows > _SAMPLE_ROWS else refit
 
     def _sample(self, data: Training) -> Block:
         size, seed = _SAMPLE_ROWS, self.random_state
@@ -214,7 +233,8 @@ class Fourier(Reducer):
         density = self._density(data.survey.weight, frame, discrete)
         xs, ys = self._variances(response, whitening.rank)
         frequencies = self._draw(count, data) if count else None
-        plan = Plan(frame, discrete, response, density, xs[0], ys[0], frequencies)
+        trend = _trend_weight(frame.rank) if self._matches else 1.0
+        plan = Plan(frame, discrete, response, density, xs[0], ys[0], frequencies, trend)
         if len(xs) * len(ys) == 1:
             return _Settled(plan, rotation, _details(plan, data))
         trial = plan._replace(frequencies=self._draw(max(_TUNING_FREQUENCIES, frame.rank), data))
@@ -299,14 +319,23 @@ class Fourier(Reducer):
         """The values of s and of t to choose among."""
         xs = X_VARIANCES if isinstance(self.x_variance, str) else [self.x_variance]
         ys = Y_VARIANCES if response.kind == "central" else [1.0]
-        # The signal fades like exp(-s p) while the noise does not.
         scaled = self._matches or self.x_variance == "auto"
-        factor = min(_FULL_VARIANCE_COLUMNS / p, 1) if scaled else 1
+        factor = _slowing(p) if scaled else 1
         given = ys if isinstance(self.y_variance, str) else [float(self.y_variance)]
         return [float(s * factor) for s in xs], list(given)
 
     def _draw(self, count: int, data: Training) -> Frequencies:
         return Frequencies.draw(count, data.whitening.rank, data.n_responses, self.random_state)
+
+
+def _slowing(p: int) -> float:
+    """The factor on s. The signal fades like exp(-s p) while the noise does not."""
+    return float(min(_FEW_COLUMNS / p, 1) ** 1.5)
+
+
+def _trend_weight(p: int) -> float:
+    """Symmetric effects enter M in proportion to s, so the trend is brought down with it."""
+    return 1.0 if p <= _FEW_COLUMNS else 0.4 * _slowing(p)
 
 
 def _matrix(settled: _Settled, data: Training) -> Array:

@@ -56,10 +56,10 @@ class FourierInfluence:
 
     matrix: Array  # (r, r): M itself
     rotation: Array
-    ridge: float | Array
     plan: Plan
     waves: WaveSum
-    psi: Array  # (functions in turn, m, r)
+    partners: Array  # (functions in turn, m, r)
+    by_frequencies: Array  # (r, r): M as the frequencies give it
     mean_taper: float
     pull: _Pull | None
     by_centring: Array | None  # (functions of y, r, r)
@@ -72,25 +72,25 @@ class FourierInfluence:
         blocks: Blocks,
         responses: Blocks,
         sample: Block,
-        matrix: Array | None,
+        matrix: Array,
         rotation: Array,
-        ridge: float | Array,
     ) -> FourierInfluence:
-        """From a plan with frequencies. `matrix` is M if another sum than theirs gave it."""
+        """From a plan with frequencies. `matrix` is M, which another sum than theirs may give."""
         waves, score = plan.waves(responses), plan.fit_score(blocks)
         scored = blocks.map(partial(plan.with_score, score.function if score else None))
         psi = waves.transforms(scored)
+        partners, outer = waves.partners(psi), waves.outer(psi)
         tapered, total = blocks.reduce(lambda b: (plan.whiten(b).weights.sum(), b.weights.sum()))
         return cls(
-            rotation @ waves.outer(psi) @ rotation.T if matrix is None else matrix,
+            matrix,
             rotation,
-            ridge,
             plan,
             waves,
-            psi,
+            partners,
+            outer,
             tapered / total,
-            _pull(score, waves, psi, scored, tapered) if score else None,
-            _by_centring(waves, psi, scored),
+            _pull(score, waves, partners, scored, tapered) if score else None,
+            _by_centring(waves, partners, scored),
             _by_moments(plan, sample),
         )
 
@@ -107,7 +107,7 @@ class FourierInfluence:
             self.pull.score if self.pull else None, block._replace(weight=None)
         )
         z, g = np.hsplit(rows.X, 2)
-        half = _own_terms(self.waves, self.psi, rows) - self.waves.outer(self.psi)
+        half = _own_terms(self.waves, self.partners, rows) - self.by_frequencies
         if self.pull:
             half += self.pull.of_rows(z, g)
         half *= (rows.weights / self.mean_taper)[:, None, None]
@@ -117,16 +117,13 @@ class FourierInfluence:
             else:
                 functions = self.waves.functions(rows.y).reshape(-1, rows.n_rows)
                 half += np.tensordot(functions.T, self.by_centring, 1)
-        moments = self._moments(block.X, z, rows.y)
+        moments = self._moments(z, rows.y)
         return half + half.swapaxes(1, 2) + np.tensordot(moments, self.by_moments, 1)
 
-    def _moments(self, X: Array, z: Array, y: Array) -> Array:
+    def _moments(self, z: Array, y: Array) -> Array:
         """Each row's influence on the moments, in the order of `_nudged`."""
         frame = self.plan.frame
         squares = z[:, :, None] * z[:, None] - np.eye(frame.rank)
-        if np.any(self.ridge):
-            added = self.ridge * (X - frame.mean) ** 2
-            squares += (frame.matrix.T * added[:, None]) @ frame.matrix
         moments = [z, squares[:, *np.triu_indices(frame.rank)]]
         return np.hstack(
             moments if self.plan.response.kind == "classes" else [*moments, y, y**2 - 1]

@@ -48,6 +48,16 @@ class PairSum(NamedTuple):
         half, weight = grid.pairs(self._of_blocks)
         return (half + half.T) / weight**2
 
+    def trend(self, grid: Blocks) -> Array:
+        """M for the mean of ψ over ω, which is ψ at ω = 0 with another vector in place of g."""
+        s = self.x_variances
+
+        def averaged(block: Block) -> Block:
+            z, g = np.hsplit(block.X, 2)
+            return block._replace(X=np.hstack([z, (g - s * z) * np.exp(-(z * z) @ s / 2)[:, None]]))
+
+        return self._replace(x_variances=0 * s).matrix(grid.map(averaged))
+
     def _of_blocks(self, left: Block, right: Block) -> tuple[Array, float]:
         """The sum over one order of each pair, and the weight of a block paired with itself."""
         s, p = self.x_variances, len(self.x_variances)

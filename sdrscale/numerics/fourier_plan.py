@@ -46,6 +46,9 @@ class Plan(NamedTuple):
     x_variance: float
     y_variance: float
     frequencies: Frequencies | None  # standard normal; None for the exact sum
+    #: The weight in M of the trend, the mean of ψ over ω. It holds the monotone effects, and noise
+    #: that among many columns would bury the symmetric ones.
+    trend_weight: float = 1.0
 
     @property
     def x_variances(self) -> Array:
@@ -62,12 +65,17 @@ class Plan(NamedTuple):
         if has_offsets:
             grid = with_offsets(grid, self.response, self.y_variance)
         pairs = PairSum(self.x_variances, self.y_variance, self.response.kind, has_offsets)
-        return pairs.matrix(self._with_fitted_score(grid))
+        scored = self._with_fitted_score(grid)
+        matrix = pairs.matrix(scored)
+        if self.trend_weight < 1:
+            matrix -= (1 - self.trend_weight) * pairs.trend(scored)
+        return matrix
 
     def waves(self, responses: Blocks) -> WaveSum:
         assert self.frequencies is not None
         frequencies = self.frequencies.scaled(self.x_variances, self.y_variance)
-        return WaveSum(frequencies, self.response).centred_on(responses.map(self._with_prepared_y))
+        waves = WaveSum(frequencies, self.response, trend_weight=self.trend_weight)
+        return waves.centred_on(responses.map(self._with_prepared_y))
 
     def scored(self, blocks: Blocks) -> Blocks:
         """Blocks of (z, g), prepared y, and the weights after tapering or trimming."""

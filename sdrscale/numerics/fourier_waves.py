@@ -54,6 +54,7 @@ class WaveSum(NamedTuple):
     response: Response
     #: What centring takes off h: (2, l) real and imaginary parts, or the classes' shares.
     centre: Array | None = None
+    trend_weight: float = 1.0  # see `Plan`
 
     def centred_on(self, responses: Blocks) -> WaveSum:
         """One pass over the prepared y, if the response is to be centred."""
@@ -75,8 +76,20 @@ class WaveSum(NamedTuple):
         return self.outer(self.transforms(scored))
 
     def outer(self, psi: Array) -> Array:
-        flat = psi.reshape(-1, psi.shape[-1])
-        return (flat.real.T @ flat.real + flat.imag.T @ flat.imag) / len(self.frequencies.omega)
+        flat, met = (each.reshape(-1, psi.shape[-1]) for each in (psi, self.partners(psi)))
+        return (flat.real.T @ met.real + flat.imag.T @ met.imag) / len(self.frequencies.omega)
+
+    def partners(self, psi: Array) -> Array:
+        """What each ψ is multiplied by: itself, less some of the trend of the others with its h."""
+        if self.trend_weight == 1:
+            return psi
+        count = len(self.frequencies.tau) if self.response.kind == "central" else 1
+        met = psi.copy()
+        for first in range(count):
+            alike = psi[:, first::count]
+            others = (alike.sum(axis=1, keepdims=True) - alike) / max(alike.shape[1] - 1, 1)
+            met[:, first::count] -= (1 - self.trend_weight) * others
+        return met
 
     def transforms(self, scored: Blocks) -> Array:
         """ψ, of shape (functions in turn, m, p)."""
