@@ -95,7 +95,8 @@ class Standing(NamedTuple):
         from the forward fit, as a biased classical estimate does, must lead by more.
         """
         nearer = rivals.nearness > self.nearness[:, None]
-        return (rivals.score - self.score[:, None] > np.where(nearer, MARGIN, WIDE_MARGIN)).any(1)
+        excess = rivals.score - self.score[:, None] - np.where(nearer, MARGIN, WIDE_MARGIN)
+        return excess.max(axis=1) > 0
 
 
 def choose(losses: Array, minima: Standing, classical: Standing, noise: float) -> int:
