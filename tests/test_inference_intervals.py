@@ -159,3 +159,9 @@ def test_more_clusters_than_labels_can_be_encoded():
     copied = sdr.asymptotic_covariance(sdr.SIR(1), X.repeat(2, axis=0), y.repeat(2), groups=groups)
     plain = sdr.asymptotic_covariance(sdr.SIR(1), X, y)
     np.testing.assert_allclose(copied.standard_error, plain.standard_error, rtol=0.05)
+
+
+def test_wald_test_resamples_where_the_sandwich_is_too_wide():
+    X, y = base_data(300, p=51)
+    result = sdr.coordinate_test(sdr.Fourier(1, density="normal"), X, y, n_replicates=10)
+    assert result.attrs["n_rows_sampled"] == 300 and result.p_value[:2].max() < 1e-4

@@ -12,7 +12,7 @@ import numpy as np
 from sdrscale.arrays import Array
 from sdrscale.engine import running
 from sdrscale.inference.moment_model import is_moment_method
-from sdrscale.inference.study import require_reducer
+from sdrscale.inference.study import reader_of, require_reducer
 from sdrscale.labels.result import Detail, Result, labelled
 from sdrscale.methods.base import Reducer
 from sdrscale.methods.estimate import to_result
@@ -91,12 +91,12 @@ def _fit_all(
 ) -> dict[str, tuple[Result, list[Warning]]]:
     alike: dict[str, dict[str, Any]] = {}
     for name, method in methods.items():
-        reader = getattr(method, "reader", method)
+        reader = reader_of(method)
         # A ridge is tuned, and columns are selected, for one method alone.
         is_own = reader.regularization or type(reader).prepare is not Reducer.prepare
         reading = repr((reader.nan_policy, reader.sample_dim, [name] if is_own else None))
         alike.setdefault(reading, {})[name] = method
-    results = {}
+    results: dict[str, tuple[Result, list[Warning]]] = {}
     for group in alike.values():
         data = next(iter(group.values())).read(X, y, sample_weight)
         summed = filter(is_moment_method, group.values())

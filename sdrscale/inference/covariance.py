@@ -68,7 +68,7 @@ def asymptotic_covariance(
 
     Notes
     -----
-    Reads X once more than a fit does, and Fourier up to twice as often as a fit. CSS estimates
+    Reads X once more than a fit does, but about ten times in all for Fourier. CSS estimates
     the sandwich on at most about 20,000 rows, which `n_rows_sampled` records.
 
     References

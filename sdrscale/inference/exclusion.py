@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -98,10 +99,7 @@ class WaldExclusion:
         own = study if columns is None else study.on_columns(columns)
         fit = Fit.of(own, warn=False)
         study = replace(study, estimator=at_fitted_size(study.estimator, fit.d))
-        if has_sandwich(study.estimator):
-            errors = sandwich_errors(own, fit)
-        else:
-            errors = bootstrap_errors(own, fit, n_replicates)[0]
+        errors = _errors(own, fit, n_replicates)
         columns = np.arange(study.data.n_features) if columns is None else columns
         return cls(study, n_replicates, columns, fit, errors)
 
@@ -133,6 +131,13 @@ class WaldExclusion:
 
     def restricted(self, columns: Array) -> WaldExclusion:
         return WaldExclusion.of(self.study, self.n_replicates, columns)
+
+
+def _errors(study: Study, fit: Fit, n_replicates: int) -> Errors:
+    if has_sandwich(at_fitted_size(study.estimator, fit.d)):
+        with suppress(ValueError):  # too many features for the sandwich
+            return sandwich_errors(study, fit)
+    return bootstrap_errors(study, fit, n_replicates)[0]
 
 
 def exclusion_of(study: Study, test: str, n_replicates: int) -> ContrastExclusion | WaldExclusion:

@@ -83,7 +83,7 @@ class Study:
             return cls.of(
                 estimator, estimator.read(X, y, sample_weight), block_length, random_state
             )
-        reader = getattr(estimator, "reader", estimator)
+        reader = reader_of(estimator)
         groups = within_label_limit(groups)
         source = reader._open(X, None, y=y, sample_weight=sample_weight, groups=groups)
         rows = clean(source, reader.nan_policy)
@@ -191,6 +191,11 @@ def require_reducer(estimator: Any, argument: str = "estimator") -> Reducer:
             "SIR() with its parentheses."
         )
     return clone(estimator)
+
+
+def reader_of(estimator: Any) -> Reducer:
+    """The estimator whose options settle how the rows are read: a wrapper defers to its method."""
+    return getattr(estimator, "reader", estimator)
 
 
 def with_components(estimator: Any, count: int | None) -> Reducer:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,8 @@ from sdrscale.labels import kinds
 from sdrscale.labels.columns import MAX_CLASSES
 
 
-class Units(NamedTuple):
+@dataclass(frozen=True)
+class Units:
     """A row's unit follows from its position or its group, and never from the chunks."""
 
     n_rows: int
