@@ -163,5 +163,5 @@ def test_more_clusters_than_labels_can_be_encoded():
 
 def test_wald_test_resamples_where_the_sandwich_is_too_wide():
     X, y = base_data(300, p=51)
-    result = sdr.coordinate_test(sdr.Fourier(1, density="normal"), X, y, n_replicates=10)
+    result = sdr.coordinate_test(sdr.Fourier(1, x_variance=0.005), X, y, n_replicates=10)
     assert result.attrs["n_rows_sampled"] == 300 and result.p_value[:2].max() < 1e-4
