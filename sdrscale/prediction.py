@@ -20,7 +20,9 @@ from sdrscale.labels.features import Features
 from sdrscale.labels.outputs import Output, map_rows
 from sdrscale.labels.source import Source, read_predictors, read_source
 from sdrscale.methods.base import Reducer, estimator
-from sdrscale.methods.parameters import check_choice, check_integer, check_number
+from sdrscale.methods.fitting.parameters import check_choice, check_integer, check_number
+from sdrscale.methods.fitting.storable import Storable, is_fitted_name
+from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.prediction_rows import (
     ForeignScores,
     as_classes,
@@ -29,9 +31,7 @@ from sdrscale.methods.prediction_rows import (
     indicators,
     scored_rows,
 )
-from sdrscale.methods.storable import Storable, is_fitted_name
-from sdrscale.methods.training import Training
-from sdrscale.numerics.local_smoother import Surface
+from sdrscale.numerics.local.smoother import Surface
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -9,16 +9,16 @@ from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
 from sdrscale.methods.css import CSS
 from sdrscale.methods.dr import DR
-from sdrscale.methods.estimate import Estimate, choose_n_components
-from sdrscale.methods.invariance import Holds, Invariance
-from sdrscale.methods.judging import Judge
+from sdrscale.methods.fitting.estimate import Estimate, choose_n_components
+from sdrscale.methods.fitting.invariance import Holds, Invariance
+from sdrscale.methods.fitting.parameters import check_integer
+from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.mave import MAVE
-from sdrscale.methods.panel import Panel
-from sdrscale.methods.parameters import check_integer
 from sdrscale.methods.polynomial_index import PolynomialIndex
+from sdrscale.methods.searching.judging import Judge
+from sdrscale.methods.searching.panel import Panel
 from sdrscale.methods.sir import SIR
-from sdrscale.methods.training import Training
-from sdrscale.numerics.local_sample import take_with_rare_values
+from sdrscale.numerics.local.sample import take_with_rare_values
 from sdrscale.numerics.spectra import descending_eigh
 
 __all__ = ["AutoSDR"]

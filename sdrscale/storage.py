@@ -8,7 +8,7 @@ from typing import Any
 
 import sdrscale
 from sdrscale.labels import files
-from sdrscale.methods.storable import Storable, stored_kinds
+from sdrscale.methods.fitting.storable import Storable, stored_kinds
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -11,7 +11,8 @@ import sdrscale as sdr
 from sdrscale.engine import Block
 from sdrscale.methods import gcr, ire
 from sdrscale.metrics import rho_squared
-from sdrscale.numerics import contours, sums
+from sdrscale.numerics import sums
+from sdrscale.numerics.inverse import contours
 from tests.oracle import basics, sliced
 from tests.oracle import classical as oracle
 from tests.support import (

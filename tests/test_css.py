@@ -12,7 +12,7 @@ from sklearn.preprocessing import PolynomialFeatures
 
 import sdrscale as sdr
 from sdrscale.datasets import make_dong
-from sdrscale.methods import subspace_search
+from sdrscale.methods.searching import subspace_search
 from sdrscale.metrics import rho_squared
 from tests.oracle import css as oracle
 from tests.oracle.basics import equal_slices

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import sdrscale as sdr
-from sdrscale.methods.css_loss import loss_on_all, loss_on_rows
-from sdrscale.numerics.grassmann import Objective, Quadratic, descend, frames_of, tilt
+from sdrscale.methods.searching.css_loss import loss_on_all, loss_on_rows
+from sdrscale.numerics.search.grassmann import Objective, Quadratic, descend, frames_of, tilt
 from tests.oracle import css as oracle
 from tests.oracle.basics import equal_slices
 from tests.support import assert_same_subspace

@@ -11,8 +11,8 @@ import sdrscale as sdr
 from sdrscale.datasets import make_dong, make_zhu_zeng
 from sdrscale.engine import Block, Blocks, running
 from sdrscale.metrics import rho_squared
-from sdrscale.numerics.score_bases import Additive, Monomials
-from sdrscale.numerics.score_matching import Score
+from sdrscale.numerics.fourier.score_bases import Additive, Monomials
+from sdrscale.numerics.fourier.score_matching import Score
 from tests.oracle import fourier as oracle
 from tests.support import (
     CountingSource,

@@ -10,7 +10,7 @@ import sdrscale as sdr
 from sdrscale.engine import Block, Blocks
 from sdrscale.engine.blocks import MAX_GRID
 from sdrscale.kernels.exponentials import exponentiate, rotate
-from sdrscale.numerics import pair_sums
+from sdrscale.numerics.fourier import pair_sums
 from tests.oracle import fourier as oracle
 from tests.support import assert_same_fit, assert_same_subspace, gap, two_index_data
 

@@ -7,7 +7,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from sklearn.base import clone
 
-from sdrscale.methods.invariance import Holds, Invariance
+from sdrscale.methods.fitting.invariance import Holds, Invariance
 from tests.support import gap, two_index_data
 from tests.variants import ESTIMATORS, label
 

@@ -6,8 +6,8 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 import sdrscale as sdr
-from sdrscale.numerics.local_linear import Planes, Table, Windows
-from sdrscale.numerics.local_validation import leave_one_out
+from sdrscale.numerics.local.linear import Planes, Table, Windows
+from sdrscale.numerics.local.validation import leave_one_out
 from tests.oracle import local as oracle
 from tests.support import (
     CountingSource,
@@ -173,7 +173,7 @@ def test_passes_over_all_rows_equal_the_fit_in_one_table(name, refine, monkeypat
     method = getattr(sdr, name)(1, refine=refine, bandwidth=1.0, tol=1e-6)
     expected = method.fit(X, y).components_
     # The table then holds every row, and yet counts as a sample.
-    monkeypatch.setattr("sdrscale.methods.local_problem.Problem.is_sampled", True)
+    monkeypatch.setattr("sdrscale.methods.searching.local_problem.Problem.is_sampled", True)
     lazy = method.fit(da.from_array(X, (70, 5)), y)
     assert lazy.n_passes_ >= 1
     assert_same_subspace(lazy, expected, 1e-6)

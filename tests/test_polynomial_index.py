@@ -6,9 +6,9 @@ import pytest
 import sdrscale as sdr
 from sdrscale.engine import Block
 from sdrscale.metrics import rho_squared
-from sdrscale.numerics.explanation import Targets, explanation
-from sdrscale.numerics.forward import ForwardRows
-from sdrscale.numerics.grassmann import frames_of, tilt
+from sdrscale.numerics.search.explanation import Targets, explanation
+from sdrscale.numerics.search.forward import ForwardRows
+from sdrscale.numerics.search.grassmann import frames_of, tilt
 from tests.oracle import css as oracle
 from tests.support import assert_same_subspace, base_data, gap, two_index_data
 

@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sdrscale as sdr
 from sdrscale.methods.base import Reducer, estimator
-from sdrscale.methods.estimate import Estimate
+from sdrscale.methods.fitting.estimate import Estimate
 from tests.support import CountingSource, two_index_data
 
 EXPECTED_FAILURES = {

@@ -5,8 +5,8 @@ import pytest
 
 import sdrscale as sdr
 from sdrscale.metrics import rho_squared
-from sdrscale.numerics.local_linear import Table
-from sdrscale.numerics.location_scale import LocationScale
+from sdrscale.numerics.local.linear import Table
+from sdrscale.numerics.search.location_scale import LocationScale
 from tests.support import CountingSource, gap
 
 

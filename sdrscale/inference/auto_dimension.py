@@ -15,12 +15,12 @@ from sdrscale.inference.study import Study, require_all_columns, with_components
 from sdrscale.labels.projection import Projection
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
-from sdrscale.methods.estimate import Estimate
-from sdrscale.methods.invariance import Holds, Invariance
+from sdrscale.methods.fitting.estimate import Estimate
+from sdrscale.methods.fitting.invariance import Holds, Invariance
+from sdrscale.methods.fitting.parameters import check_choice, check_integer, check_number
+from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.opg import OPG
-from sdrscale.methods.parameters import check_choice, check_integer, check_number
 from sdrscale.methods.sir import SIR
-from sdrscale.methods.training import Training
 
 _SHARED_DEFAULTS = {
     "regularization": None,

@@ -15,7 +15,7 @@ from sdrscale.inference.intervals import BY_COMPONENT, Errors, Fit
 from sdrscale.inference.replicates import replicate
 from sdrscale.inference.study import Study, at_fitted_size, require_reducer
 from sdrscale.labels.result import Detail
-from sdrscale.methods.parameters import check_integer, check_number
+from sdrscale.methods.fitting.parameters import check_integer, check_number
 
 if TYPE_CHECKING:
     import xarray as xr

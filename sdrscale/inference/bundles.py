@@ -19,7 +19,7 @@ from sdrscale.arrays import Array
 from sdrscale.engine import Block, Blocks, merge
 from sdrscale.inference.units import Units
 from sdrscale.kernels.bundle_sums import add_to_bundles
-from sdrscale.methods.training import ResponseFunctions
+from sdrscale.methods.fitting.training import ResponseFunctions
 from sdrscale.numerics.moments import Moments
 from sdrscale.numerics.sums import Terms
 

@@ -15,8 +15,8 @@ from sdrscale.inference.moment_model import is_moment_method
 from sdrscale.inference.study import reader_of, require_reducer
 from sdrscale.labels.result import Detail, Result, labelled
 from sdrscale.methods.base import Reducer
-from sdrscale.methods.estimate import to_result
-from sdrscale.methods.parameters import parameters_as_json
+from sdrscale.methods.fitting.estimate import to_result
+from sdrscale.methods.fitting.parameters import parameters_as_json
 from sdrscale.version import __version__
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from sdrscale.inference.quadratic import Outcome
 from sdrscale.inference.study import Study, require_independence, require_reducer
 from sdrscale.labels.features import Features
 from sdrscale.labels.result import Detail
-from sdrscale.methods.parameters import check_choice, check_integer, check_number
+from sdrscale.methods.fitting.parameters import check_choice, check_integer, check_number
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -18,8 +18,8 @@ from sdrscale.inference.moment_model import MomentModel, is_moment_method
 from sdrscale.inference.study import Study, at_fitted_size, require_reducer
 from sdrscale.labels.result import Detail
 from sdrscale.methods.css import CSS
+from sdrscale.methods.fitting.parameters import check_number
 from sdrscale.methods.fourier import Fourier
-from sdrscale.methods.parameters import check_number
 from sdrscale.numerics.moments import Moments
 from sdrscale.numerics.spectra import descending_eigh
 

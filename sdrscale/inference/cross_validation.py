@@ -10,8 +10,8 @@ from sdrscale.inference.alignment import standardise
 from sdrscale.inference.permutation import explained_targets
 from sdrscale.inference.spectral import count_identifiable
 from sdrscale.inference.study import Sample, Study, with_components
-from sdrscale.numerics.local_linear import Table
-from sdrscale.numerics.local_validation import choose_bandwidth
+from sdrscale.numerics.local.linear import Table
+from sdrscale.numerics.local.validation import choose_bandwidth
 
 _FOLDS = 5
 #: A larger dimension must gain this many standard errors, and this share of the error.

@@ -18,8 +18,8 @@ from sdrscale.inference.spectral import count_identifiable
 from sdrscale.inference.study import Study, require_independence, with_components
 from sdrscale.labels.result import Detail
 from sdrscale.methods.css import CSS
+from sdrscale.methods.fitting.parameters import check_choice, check_integer, check_number
 from sdrscale.methods.ire import IRE, minimum_discrepancies
-from sdrscale.methods.parameters import check_choice, check_integer, check_number
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -13,8 +13,8 @@ from scipy import special
 from sdrscale.arrays import Array
 from sdrscale.inference.study import Study
 from sdrscale.labels.result import Detail, Result
-from sdrscale.methods.estimate import Estimate, to_result
-from sdrscale.methods.training import Training
+from sdrscale.methods.fitting.estimate import Estimate, to_result
+from sdrscale.methods.fitting.training import Training
 
 BY_COMPONENT = ("component", "feature")
 

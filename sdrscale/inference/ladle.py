@@ -16,7 +16,7 @@ from sdrscale.inference.replicates import replicate
 from sdrscale.inference.spectral import count_identifiable, is_spectral, strengths
 from sdrscale.inference.study import Study, with_components
 from sdrscale.labels.result import Detail
-from sdrscale.methods.parameters import check_integer
+from sdrscale.methods.fitting.parameters import check_integer
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -14,11 +14,11 @@ from sdrscale.inference.alignment import inverse_root
 from sdrscale.inference.bundles import MAX_WIDTH, Bundles, Layout
 from sdrscale.inference.study import Study
 from sdrscale.methods.base import estimator
+from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.ire import IRE
 from sdrscale.methods.moment import MomentMethod
 from sdrscale.methods.phd import PHD
 from sdrscale.methods.scr import SCR
-from sdrscale.methods.training import Training
 from sdrscale.numerics.moments import Moments
 from sdrscale.numerics.spectra import descending_eigh
 from sdrscale.numerics.sums import Terms

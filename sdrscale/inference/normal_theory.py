@@ -10,11 +10,11 @@ from sdrscale.inference.moment_model import is_moment_method
 from sdrscale.inference.moment_tests import compares_covariances, trailing_part
 from sdrscale.inference.quadratic import Outcome, chi_squared
 from sdrscale.methods.cancor import CANCOR
+from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.ols import OLS
 from sdrscale.methods.phd import PHD
 from sdrscale.methods.pir import PIR
 from sdrscale.methods.sir import SIR
-from sdrscale.methods.training import Training
 from sdrscale.numerics.spectra import descending_eigh
 
 

@@ -11,8 +11,8 @@ from sdrscale.engine import Block
 from sdrscale.inference.quadratic import Outcome
 from sdrscale.inference.spectral import is_spectral, strengths
 from sdrscale.inference.study import REFIT_ROWS, Study, with_components
-from sdrscale.methods.training import Training
-from sdrscale.numerics.explanation import Targets, explanation
+from sdrscale.methods.fitting.training import Training
+from sdrscale.numerics.search.explanation import Targets, explanation
 
 
 def permutation_test(study: Study, d: int, n_permutations: int) -> Outcome:

@@ -11,7 +11,7 @@ from sdrscale.arrays import Array
 from sdrscale.engine import Block, Blocks
 from sdrscale.engine.block import concatenate
 from sdrscale.inference.units import positions
-from sdrscale.methods.training import Training
+from sdrscale.methods.fitting.training import Training
 
 _RUNS, _RUN_ROWS = 8, 2**11
 _MOST_COLUMNS = 32

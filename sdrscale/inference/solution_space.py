@@ -19,11 +19,11 @@ from sdrscale.inference.moment_model import MomentModel, with_fitted_slopes
 from sdrscale.inference.quadratic import Outcome, refer_to_terms
 from sdrscale.inference.study import Sample, Study, with_components
 from sdrscale.methods.css import CSS
-from sdrscale.methods.css_loss import loss_on_rows
-from sdrscale.numerics.grassmann import descend, frames_of
+from sdrscale.methods.searching.css_loss import loss_on_rows
 from sdrscale.numerics.moments import Moments
-from sdrscale.numerics.monomials import expand
-from sdrscale.numerics.solution_space import SolutionSpaceLoss
+from sdrscale.numerics.search.grassmann import descend, frames_of
+from sdrscale.numerics.search.monomials import expand
+from sdrscale.numerics.search.solution_space import SolutionSpaceLoss
 from sdrscale.numerics.sums import Sums
 from sdrscale.numerics.whitening import whiten
 

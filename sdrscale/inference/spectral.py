@@ -11,13 +11,13 @@ from sdrscale.inference.moment_model import is_moment_method, most_directions, w
 from sdrscale.inference.study import with_components
 from sdrscale.methods.ade import ADE
 from sdrscale.methods.css import CSS
+from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.fourier import Fourier
 from sdrscale.methods.gcr import GCR
 from sdrscale.methods.iht import IHT
 from sdrscale.methods.moment import MomentMethod
 from sdrscale.methods.opg import OPG
 from sdrscale.methods.scr import SCR
-from sdrscale.methods.training import Training
 
 
 def is_spectral(estimator: Any) -> bool:

@@ -19,9 +19,9 @@ from sdrscale.inference.units import Units, lottery, positions, within_label_lim
 from sdrscale.labels.cleaning import clean
 from sdrscale.labels.result import Detail, labelled
 from sdrscale.methods.base import Reducer
-from sdrscale.methods.parameters import check_integer, parameters_as_json
+from sdrscale.methods.fitting.parameters import check_integer, parameters_as_json
+from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.sparse_sir import SparseSIR
-from sdrscale.methods.training import Training
 from sdrscale.version import __version__
 
 if TYPE_CHECKING:

@@ -2,9 +2,9 @@
 
 from sdrscale.labels.wording import counted
 from sdrscale.methods.base import estimator
-from sdrscale.methods.estimate import Limit
+from sdrscale.methods.fitting.estimate import Limit
 from sdrscale.methods.local import LocalMethod
-from sdrscale.methods.local_problem import Problem
+from sdrscale.methods.searching.local_problem import Problem
 
 
 @estimator

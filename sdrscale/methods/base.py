@@ -20,17 +20,17 @@ from sdrscale.labels.outputs import Output, map_rows
 from sdrscale.labels.projection import Projection
 from sdrscale.labels.result import Result
 from sdrscale.labels.source import Source, read_predictors, read_source
-from sdrscale.methods.estimate import Estimate, Limit, to_result, within_limits
-from sdrscale.methods.invariance import Holds, Invariance
-from sdrscale.methods.parameters import (
+from sdrscale.methods.fitting.estimate import Estimate, Limit, to_result, within_limits
+from sdrscale.methods.fitting.invariance import Holds, Invariance
+from sdrscale.methods.fitting.parameters import (
     check_choice,
     check_integer,
     check_number,
     parameters_as_json,
 )
-from sdrscale.methods.preparation import prepare
-from sdrscale.methods.storable import Storable, is_fitted_name
-from sdrscale.methods.training import Training
+from sdrscale.methods.fitting.preparation import prepare
+from sdrscale.methods.fitting.storable import Storable, is_fitted_name
+from sdrscale.methods.fitting.training import Training
 from sdrscale.version import __version__
 
 if TYPE_CHECKING:
@@ -140,7 +140,7 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
         data = prepare(rows, bool(self.regularization))
         if not self.regularization:
             return data
-        from sdrscale.methods.regularization import regularize
+        from sdrscale.methods.fitting.regularization import regularize
 
         return regularize(data, self.regularization, self.estimate, self.takes_ridge)
 

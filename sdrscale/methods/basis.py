@@ -7,11 +7,11 @@ from typing import Any, ClassVar
 from sdrscale.arrays import Array
 from sdrscale.labels.wording import counted
 from sdrscale.methods.base import estimator
-from sdrscale.methods.estimate import Limit
+from sdrscale.methods.fitting.estimate import Limit
+from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.moment import MomentMethod
-from sdrscale.methods.training import Training
+from sdrscale.numerics.inverse.response_bases import orthonormaliser
 from sdrscale.numerics.moments import Moments
-from sdrscale.numerics.response_bases import orthonormaliser
 
 MAX_FUNCTIONS = 256
 #: Beyond this, powers of y are collinear in float64.

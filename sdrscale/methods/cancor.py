@@ -7,10 +7,10 @@ import numpy as np
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import estimator
 from sdrscale.methods.basis import BasisMethod, check_degree
-from sdrscale.methods.parameters import check_integer
-from sdrscale.methods.training import Training
+from sdrscale.methods.fitting.parameters import check_integer
+from sdrscale.methods.fitting.training import Training
+from sdrscale.numerics.inverse.response_bases import Splines
 from sdrscale.numerics.moments import Moments
-from sdrscale.numerics.response_bases import Splines
 from sdrscale.numerics.slicing import equal_weight_edges
 
 

@@ -9,21 +9,21 @@ import numpy as np
 from sdrscale.arrays import Array
 from sdrscale.engine import Block
 from sdrscale.labels.result import Detail
-from sdrscale.methods import subspace_search as shared
 from sdrscale.methods.base import Reducer, estimator
-from sdrscale.methods.css_loss import loss_on_all, loss_on_rows
-from sdrscale.methods.css_search import Search
-from sdrscale.methods.estimate import Estimate, choose_n_components
-from sdrscale.methods.invariance import Holds, Invariance
+from sdrscale.methods.fitting.estimate import Estimate, choose_n_components
+from sdrscale.methods.fitting.invariance import Holds, Invariance
+from sdrscale.methods.fitting.parameters import check_choice, check_integer
+from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.moment import MomentMethod
-from sdrscale.methods.parameters import check_choice, check_integer
 from sdrscale.methods.polynomial_index import PolynomialIndex
+from sdrscale.methods.searching import subspace_search as shared
+from sdrscale.methods.searching.css_loss import loss_on_all, loss_on_rows
+from sdrscale.methods.searching.css_search import Search
 from sdrscale.methods.sir import SIR
-from sdrscale.methods.training import Training
-from sdrscale.numerics.grassmann import Descent, descend, frames_of
 from sdrscale.numerics.moments import Moments
-from sdrscale.numerics.monomials import count_monomials, highest_degree
-from sdrscale.numerics.solution_space import SolutionSpaceLoss
+from sdrscale.numerics.search.grassmann import Descent, descend, frames_of
+from sdrscale.numerics.search.monomials import count_monomials, highest_degree
+from sdrscale.numerics.search.solution_space import SolutionSpaceLoss
 from sdrscale.numerics.spectra import descending_eigh
 
 _DEFAULT_STARTS = 14

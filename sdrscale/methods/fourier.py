@@ -11,19 +11,19 @@ from sdrscale.engine import Block
 from sdrscale.labels.columns import MAX_CLASSES
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
-from sdrscale.methods.estimate import Estimate, choose_n_components
-from sdrscale.methods.invariance import Holds, Invariance
-from sdrscale.methods.parameters import check_choice, check_integer, check_number
-from sdrscale.methods.training import Training
-from sdrscale.numerics.discrete import Discrete, discrete_first
-from sdrscale.numerics.fourier_influence import FourierInfluence
-from sdrscale.numerics.fourier_plan import Given, Kernel, Matching, Plan
-from sdrscale.numerics.fourier_refit import Refit, RefitInfluence
-from sdrscale.numerics.fourier_response import Response
-from sdrscale.numerics.fourier_tuning import X_VARIANCES, Y_VARIANCES, instability
-from sdrscale.numerics.fourier_waves import Frequencies
-from sdrscale.numerics.kernel_score import default_bandwidth
-from sdrscale.numerics.score_matching import choose_basis, default_shrinkage
+from sdrscale.methods.fitting.estimate import Estimate, choose_n_components
+from sdrscale.methods.fitting.invariance import Holds, Invariance
+from sdrscale.methods.fitting.parameters import check_choice, check_integer, check_number
+from sdrscale.methods.fitting.training import Training
+from sdrscale.numerics.fourier.discrete import Discrete, discrete_first
+from sdrscale.numerics.fourier.influence import FourierInfluence
+from sdrscale.numerics.fourier.kernel_score import default_bandwidth
+from sdrscale.numerics.fourier.plan import Given, Kernel, Matching, Plan
+from sdrscale.numerics.fourier.refit import Refit, RefitInfluence
+from sdrscale.numerics.fourier.response import Response
+from sdrscale.numerics.fourier.score_matching import choose_basis, default_shrinkage
+from sdrscale.numerics.fourier.tuning import X_VARIANCES, Y_VARIANCES, instability
+from sdrscale.numerics.fourier.waves import Frequencies
 from sdrscale.numerics.spectra import descending_eigh
 from sdrscale.numerics.whitening import Whitening
 

@@ -6,12 +6,12 @@ from scipy.special import chdtri
 from sdrscale.arrays import Array
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
-from sdrscale.methods.estimate import Estimate, choose_n_components
-from sdrscale.methods.invariance import Holds, Invariance
-from sdrscale.methods.parameters import check_integer, check_number
-from sdrscale.methods.training import Training
-from sdrscale.numerics import tubes
-from sdrscale.numerics.response_bases import Powers
+from sdrscale.methods.fitting.estimate import Estimate, choose_n_components
+from sdrscale.methods.fitting.invariance import Holds, Invariance
+from sdrscale.methods.fitting.parameters import check_integer, check_number
+from sdrscale.methods.fitting.training import Training
+from sdrscale.numerics.inverse import tubes
+from sdrscale.numerics.inverse.response_bases import Powers
 from sdrscale.numerics.spectra import descending_eigh
 
 EXACT_ROWS = 500

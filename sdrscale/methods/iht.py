@@ -4,11 +4,11 @@ import numpy as np
 
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
-from sdrscale.methods.estimate import Estimate, Limit, choose_n_components
-from sdrscale.methods.parameters import check_choice
+from sdrscale.methods.fitting.estimate import Estimate, Limit, choose_n_components
+from sdrscale.methods.fitting.parameters import check_choice
+from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.phd import hessian, hessian_functions
-from sdrscale.methods.training import Training
-from sdrscale.numerics.response_bases import Powers
+from sdrscale.numerics.inverse.response_bases import Powers
 
 #: A vector this much longer than the slope would drown the others in its rounding.
 _MAX_GROWTH = 1e7

@@ -9,13 +9,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sdrscale.arrays import Array
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
-from sdrscale.methods.estimate import Estimate, choose_n_components
-from sdrscale.methods.invariance import Holds, Invariance
-from sdrscale.methods.parameters import check_integer, check_number
+from sdrscale.methods.fitting.estimate import Estimate, choose_n_components
+from sdrscale.methods.fitting.invariance import Holds, Invariance
+from sdrscale.methods.fitting.parameters import check_integer, check_number
+from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.sir import SIR
-from sdrscale.methods.training import Training
-from sdrscale.numerics.discrepancy import Discrepancy
-from sdrscale.numerics.influence import SlopeInfluence
+from sdrscale.numerics.inverse.discrepancy import Discrepancy
+from sdrscale.numerics.inverse.slope_covariance import SlopeInfluence
 from sdrscale.numerics.moments import Moments
 from sdrscale.numerics.slices import Slices
 from sdrscale.numerics.spectra import descending_eigh

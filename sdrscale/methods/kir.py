@@ -8,14 +8,14 @@ import numpy as np
 from sdrscale.arrays import Array
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import estimator
-from sdrscale.methods.estimate import Limit
-from sdrscale.methods.invariance import Holds, Invariance
+from sdrscale.methods.fitting.estimate import Limit
+from sdrscale.methods.fitting.invariance import Holds, Invariance
+from sdrscale.methods.fitting.parameters import check_number
+from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.moment import MomentMethod
-from sdrscale.methods.parameters import check_number
-from sdrscale.methods.training import Training
 from sdrscale.numerics.histogram import ROUNDING
+from sdrscale.numerics.inverse.smoothing import TERMS, Panels, Smoother
 from sdrscale.numerics.moments import Moments
-from sdrscale.numerics.smoothing import TERMS, Panels, Smoother
 
 _AUTO_PANELS = 2**10
 _MAX_PANELS = 2**14

@@ -12,13 +12,13 @@ from sdrscale.arrays import Array
 from sdrscale.labels.result import Detail
 from sdrscale.labels.wording import counted
 from sdrscale.methods.base import Reducer, estimator
-from sdrscale.methods.estimate import Estimate, Limit, choose_n_components
-from sdrscale.methods.invariance import Holds, Invariance
-from sdrscale.methods.local_problem import Problem
-from sdrscale.methods.local_solver import Criterion, Solution, Solver
-from sdrscale.methods.parameters import check_choice, check_integer, check_number
-from sdrscale.methods.training import Training
-from sdrscale.numerics.local_descent import Stop
+from sdrscale.methods.fitting.estimate import Estimate, Limit, choose_n_components
+from sdrscale.methods.fitting.invariance import Holds, Invariance
+from sdrscale.methods.fitting.parameters import check_choice, check_integer, check_number
+from sdrscale.methods.fitting.training import Training
+from sdrscale.methods.searching.local_problem import Problem
+from sdrscale.methods.searching.local_solver import Criterion, Solution, Solver
+from sdrscale.numerics.local.descent import Stop
 
 #: Gradients in all of x cost p² for each row and anchor, and a step solves for p d unknowns.
 MAX_GRADIENT_FEATURES = 200

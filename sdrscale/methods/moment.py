@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 from sdrscale.arrays import Array
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
-from sdrscale.methods.estimate import Estimate, Limit, choose_n_components
-from sdrscale.methods.training import ResponseFunctions, Training
+from sdrscale.methods.fitting.estimate import Estimate, Limit, choose_n_components
+from sdrscale.methods.fitting.training import ResponseFunctions, Training
 from sdrscale.numerics.moments import Moments, sum_of_squares
 from sdrscale.numerics.spectra import descending_eigh
 

@@ -4,11 +4,11 @@ from typing import Any
 
 from sdrscale.arrays import Array
 from sdrscale.methods.base import estimator
-from sdrscale.methods.estimate import Limit
+from sdrscale.methods.fitting.estimate import Limit
+from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.streaming import OnePassMethod
-from sdrscale.methods.training import Training
+from sdrscale.numerics.inverse.response_bases import Powers
 from sdrscale.numerics.moments import Moments
-from sdrscale.numerics.response_bases import Powers
 
 
 @estimator

@@ -11,8 +11,8 @@ import numpy as np
 from sdrscale.arrays import Array
 from sdrscale.labels.result import Detail
 from sdrscale.labels.wording import counted
-from sdrscale.methods.estimate import Estimate, Limit, choose_n_components
-from sdrscale.methods.training import Training
+from sdrscale.methods.fitting.estimate import Estimate, Limit, choose_n_components
+from sdrscale.methods.fitting.training import Training
 from sdrscale.numerics.moments import Moments
 from sdrscale.numerics.slices import GroupedSlices
 from sdrscale.numerics.spectra import descending_eigh

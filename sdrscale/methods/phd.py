@@ -7,12 +7,12 @@ import numpy as np
 from sdrscale.arrays import Array
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import estimator
-from sdrscale.methods.estimate import Estimate, choose_n_components
-from sdrscale.methods.parameters import check_choice
+from sdrscale.methods.fitting.estimate import Estimate, choose_n_components
+from sdrscale.methods.fitting.parameters import check_choice
+from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.streaming import OnePassMethod
-from sdrscale.methods.training import Training
+from sdrscale.numerics.inverse.response_bases import Powers, Residuals
 from sdrscale.numerics.moments import Moments
-from sdrscale.numerics.response_bases import Powers, Residuals
 from sdrscale.numerics.spectra import descending_eigh
 
 

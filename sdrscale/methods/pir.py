@@ -5,11 +5,11 @@ from typing import Any
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import estimator
 from sdrscale.methods.basis import MAX_FUNCTIONS, BasisMethod, check_degree
-from sdrscale.methods.parameters import check_integer
+from sdrscale.methods.fitting.parameters import check_integer
+from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.streaming import OnePassMethod
-from sdrscale.methods.training import Training
+from sdrscale.numerics.inverse.response_bases import Powers
 from sdrscale.numerics.moments import Moments
-from sdrscale.numerics.response_bases import Powers
 
 _AUTO_FUNCTIONS = 64
 

@@ -7,23 +7,23 @@ import numpy as np
 from sdrscale.arrays import Array
 from sdrscale.engine import Block
 from sdrscale.labels.result import Detail
-from sdrscale.methods import subspace_search as shared
 from sdrscale.methods.base import Reducer, estimator
-from sdrscale.methods.estimate import Estimate, choose_n_components
-from sdrscale.methods.invariance import Holds, Invariance
-from sdrscale.methods.parameters import check_choice, check_integer
-from sdrscale.methods.training import Training
-from sdrscale.numerics.explanation import Targets
-from sdrscale.numerics.forward import (
+from sdrscale.methods.fitting.estimate import Estimate, choose_n_components
+from sdrscale.methods.fitting.invariance import Holds, Invariance
+from sdrscale.methods.fitting.parameters import check_choice, check_integer
+from sdrscale.methods.fitting.training import Training
+from sdrscale.methods.searching import subspace_search as shared
+from sdrscale.numerics.search.explanation import Targets
+from sdrscale.numerics.search.forward import (
     ForwardRows,
     ForwardSums,
     Polynomial,
     objective_over_passes,
     vary_last,
 )
-from sdrscale.numerics.grassmann import Descent, descend
-from sdrscale.numerics.monomials import count_monomials, highest_degree
-from sdrscale.numerics.resistance import Resistance
+from sdrscale.numerics.search.grassmann import Descent, descend
+from sdrscale.numerics.search.monomials import count_monomials, highest_degree
+from sdrscale.numerics.search.resistance import Resistance
 
 _DEFAULT_STARTS = 10
 _ROWS_PER_TERM, _MOST_AUTOMATIC_TERMS, _HIGHEST_DEGREE = 8, 90, 8

@@ -15,7 +15,7 @@ from sdrscale.engine import Block
 from sdrscale.labels.cleaning import Rows, clean
 from sdrscale.labels.features import Features
 from sdrscale.labels.source import Source
-from sdrscale.methods.preparation import require_variation
+from sdrscale.methods.fitting.preparation import require_variation
 from sdrscale.numerics.histogram import Ranks
 from sdrscale.numerics.survey import Survey
 

@@ -5,10 +5,10 @@ from typing import Any
 from sdrscale.arrays import Array
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import estimator
+from sdrscale.methods.fitting.parameters import check_number
+from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.moment import MomentMethod
-from sdrscale.methods.parameters import check_number
-from sdrscale.methods.training import Training
-from sdrscale.numerics.contours import Contours
+from sdrscale.numerics.inverse.contours import Contours
 from sdrscale.numerics.moments import Moments
 
 

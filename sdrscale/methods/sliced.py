@@ -12,13 +12,13 @@ from sdrscale.arrays import Array
 from sdrscale.labels.columns import MAX_CLASSES
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import estimator
-from sdrscale.methods.estimate import Estimate, Limit
-from sdrscale.methods.history import History
-from sdrscale.methods.invariance import Holds, Invariance
-from sdrscale.methods.parameters import check_integer
+from sdrscale.methods.fitting.estimate import Estimate, Limit
+from sdrscale.methods.fitting.history import History
+from sdrscale.methods.fitting.invariance import Holds, Invariance
+from sdrscale.methods.fitting.parameters import check_integer
+from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.partial import estimate_within_groups
 from sdrscale.methods.streaming import OnePassMethod
-from sdrscale.methods.training import Training
 from sdrscale.numerics.histogram import Ranks
 from sdrscale.numerics.moments import Moments
 from sdrscale.numerics.slices import Slices

@@ -12,14 +12,14 @@ from sdrscale.engine import Block
 from sdrscale.labels.cleaning import Rows
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import estimator
-from sdrscale.methods.estimate import DEFAULT_COMPONENTS
-from sdrscale.methods.invariance import Holds, Invariance
-from sdrscale.methods.parameters import check_choice, check_integer
-from sdrscale.methods.preparation import require_variation
-from sdrscale.methods.reduction import Reduction, standing_in
+from sdrscale.methods.fitting.estimate import DEFAULT_COMPONENTS
+from sdrscale.methods.fitting.invariance import Holds, Invariance
+from sdrscale.methods.fitting.parameters import check_choice, check_integer
+from sdrscale.methods.fitting.preparation import require_variation
+from sdrscale.methods.fitting.reduction import Reduction, standing_in
+from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.sir import SIR
-from sdrscale.methods.training import Training
-from sdrscale.numerics.stepwise import select_columns
+from sdrscale.numerics.inverse.stepwise import select_columns
 
 _MOST_SELECTED, _MOST_SLICES = 100, 128
 #: Up to this width one pass finds all correlations; above it, each step takes a pass.

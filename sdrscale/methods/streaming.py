@@ -14,12 +14,12 @@ from sdrscale.engine import running
 from sdrscale.labels.cleaning import clean
 from sdrscale.labels.result import Result
 from sdrscale.methods.base import estimator
-from sdrscale.methods.estimate import Estimate, Limit, within_limits
-from sdrscale.methods.history import History
+from sdrscale.methods.fitting.estimate import Estimate, Limit, within_limits
+from sdrscale.methods.fitting.history import History
+from sdrscale.methods.fitting.preparation import MAX_FEATURES, require_variation
+from sdrscale.methods.fitting.storable import is_fitted_name
+from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.moment import MomentMethod
-from sdrscale.methods.preparation import MAX_FEATURES, require_variation
-from sdrscale.methods.storable import is_fitted_name
-from sdrscale.methods.training import Training
 
 #: Larger sums would make up most of a saved fit, so `fit` drops them; `partial_fit` never does.
 _KEPT_BYTES = 2**24

@@ -8,7 +8,7 @@ import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.numerics.histogram import edges_below
-from sdrscale.numerics.response_bases import Powers
+from sdrscale.numerics.inverse.response_bases import Powers
 from sdrscale.numerics.slices import Slices
 from sdrscale.numerics.sums import Sums
 from sdrscale.numerics.survey import Survey

@@ -1,0 +1,135 @@
+"""What a method hands back, and how that becomes a result in the user's own units."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from sdrscale.arrays import Array
+from sdrscale.labels.features import Features
+from sdrscale.labels.result import Detail, Result
+from sdrscale.labels.wording import counted
+from sdrscale.methods.fitting.training import Training
+
+DEFAULT_COMPONENTS = 2
+
+
+class Limit(NamedTuple):
+    """How many directions can be identified, who says so, and what else would raise it."""
+
+    most: int
+    cause: str  # such as "SIR with 4 slices"
+    remedy: str = ""  # such as "raise n_slices"
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """Directions for the whitened predictors z of `Training.whitening`."""
+
+    basis: Array  # (r, d), the most important first
+    eigenvalues: Array
+    #: Each also becomes an attribute of the estimator, with a trailing underscore.
+    details: dict[str, Detail] = field(default_factory=dict)
+    #: Points (..., r) of z-space, such as slice means, to be reported by their scores.
+    points: dict[str, Detail] = field(default_factory=dict)
+    warnings: tuple[Warning, ...] = ()
+    state: dict[str, Array] = field(default_factory=dict)
+
+
+def choose_n_components(asked: int | None, data: Training, *limits: Limit) -> int:
+    """The number asked for, if the method's limits and the usable columns allow it."""
+    rank = data.whitening.rank
+    cause = f"X, with {counted(rank, 'usable column')},"
+    return within_limits(asked, *limits, Limit(rank, cause))
+
+
+def within_limits(asked: int | None, *limits: Limit) -> int:
+    count, cause, remedy = min(limits, key=lambda limit: limit.most)
+    if asked is None and count > 0:
+        return min(DEFAULT_COMPONENTS, count)
+    if asked is None or asked > count:
+        ways = " or ".join(filter(None, ["lower n_components" if count else "", remedy]))
+        raise ValueError(
+            f"n_components={asked} is too large: {cause} gives at most "
+            f"{counted(count, 'direction')}. {ways[:1].upper()}{ways[1:]}."
+        )
+    return int(asked)
+
+
+def to_result(estimate: Estimate, data: Training) -> tuple[Result, list[Warning]]:
+    """Scores get unit variance and no correlation, and each largest loading a positive sign."""
+    whitening, features, reduction = data.whitening, data.rows.features, data.reduction
+    directions = whitening.matrix @ estimate.basis
+    patterns = whitening.covariance @ directions
+    # Gram-Schmidt in the covariance, which keeps the span of the first k directions for each k.
+    rotation = np.linalg.inv(np.linalg.cholesky(directions.T @ patterns)).T
+    details = {
+        "n_samples": Detail(data.survey.weight),
+        "n_rows": Detail(data.n_rows),
+        "n_omitted": Detail(data.survey.n_missing),
+    }
+    if reduction is None:
+        columns, mean, scale = data.rows.columns, whitening.mean, whitening.scale
+        used = np.zeros(data.n_features, dtype=bool)
+        used[whitening.kept] = True
+        details |= estimate.details
+    else:
+        columns, mean, scale = reduction.columns, reduction.spread.mean, reduction.spread.scale
+        used = scale > 0
+        directions, patterns = reduction.lift(directions)
+        # What a method says of each stand-in column would be mistaken for the features of X.
+        details |= {k: v for k, v in estimate.details.items() if "feature" not in v.dims}
+        details |= reduction.details
+    rotation = rotation * _leading_signs(directions @ rotation * scale[:, None])
+
+    def with_masked(values: Array, fill: float = 0, axis: int = -1) -> Array:
+        if len(columns) == features.size or values.shape[axis] == features.size:
+            return values
+        values = np.moveaxis(values, axis, -1)
+        full = np.full((*values.shape[:-1], features.size), fill, values.dtype)
+        full[..., columns] = values
+        return np.moveaxis(full, -1, axis)
+
+    for name, (value, dims) in details.items():
+        if "feature" in dims:
+            fill = np.nan if value.dtype.kind == "f" else 0
+            details[name] = Detail(with_masked(value, fill, dims.index("feature")), dims)
+    for name, (points, dims) in estimate.points.items():
+        details[name] = Detail(points @ estimate.basis @ rotation, (*dims, "component"))
+    notices = _set_aside_warnings(columns[~used], scale[~used], features)
+    notices += estimate.warnings
+    result = Result(
+        features,
+        with_masked(rotation.T @ directions.T),
+        with_masked(rotation.T @ patterns.T),
+        with_masked(mean, np.nan),
+        with_masked(scale),
+        with_masked(used),
+        np.ascontiguousarray(estimate.eigenvalues),
+        details,
+        tuple(map(str, notices)),
+        estimate.state,
+    )
+    return result, notices
+
+
+def _leading_signs(loadings: Array) -> Array:
+    """Of loadings that are equal but for rounding the first leads, so rounding flips no sign."""
+    sizes = np.abs(loadings)
+    leading = (sizes >= sizes.max(axis=0) * (1 - 1e-7)).argmax(axis=0)
+    return np.sign(loadings[leading, np.arange(loadings.shape[1])])
+
+
+def _set_aside_warnings(columns: Array, scale: Array, features: Features) -> list[Warning]:
+    if not len(columns):
+        return []
+    reasons = {"constant": scale == 0, "collinear with earlier columns": scale > 0}
+    return [
+        UserWarning(
+            f"Set aside with a zero loading, being {why}: {features.names(columns[which])}."
+        )
+        for why, which in reasons.items()
+        if which.any()
+    ]

@@ -1,0 +1,1 @@
+"""How the iterative estimators lead a search through samples and passes."""

@@ -1,0 +1,1 @@
+"""The Fourier matrix, and the scores of the density that it needs."""

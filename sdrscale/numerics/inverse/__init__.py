@@ -1,0 +1,1 @@
+"""What single inverse-regression methods need beyond the shared moments."""

@@ -1,0 +1,1 @@
+"""Local-linear fits, and the descent of MAVE, OPG and ADE on them."""

@@ -1,0 +1,132 @@
+"""Repeat a local-regression step until the basis settles, in memory or over blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from sdrscale.arrays import Array
+from sdrscale.numerics.local.linear import Planes, Table, Windows
+from sdrscale.numerics.local.steps import Rule, Step
+from sdrscale.numerics.local.stream import Stream
+from sdrscale.numerics.spectra import descending_eigh
+
+_LONGEST_STEP = 1.0
+_LEAST_RELAXATION, _MOST_RELAXATION = 0.1, 3.0
+#: Of a standardised response. An exact fit would otherwise make every step look large.
+_LEAST_NOISE = 1e-6
+
+#: From orthonormal axes (p, p), the first d of them the basis, and the last step if any.
+Stepper = Callable[[Array, Step | None], Step]
+
+
+class Descent(NamedTuple):
+    basis: Array  # (p, d), orthonormal
+    windows: Windows
+    last: Step
+    losses: list[float]
+    sizes: list[float]  # of each step, in standard errors
+    converged: bool
+
+    def ordered(self) -> tuple[Array, Array]:
+        """The importance of each direction, descending, and the basis rotated to match."""
+        values, vectors = descending_eigh(self.last.importance)
+        return values, self.basis @ vectors
+
+    def after(self, earlier: Descent) -> Descent:
+        return self._replace(losses=earlier.losses + self.losses, sizes=earlier.sizes + self.sizes)
+
+
+class Stop(NamedTuple):
+    """Stop after a step of under `tol` standard errors, or after `max_iter` steps."""
+
+    tol: float
+    max_iter: int
+
+
+def descend(
+    rule: Rule, table: Table, basis: Array, windows: Windows, stop: Stop, refined: bool = True
+) -> Descent:
+    """On rows in memory. Refined windows lie in the current basis; the others in all of x."""
+    d, fixed = basis.shape[1], None if refined else windows.at(table.x)
+
+    def stepper(axes: Array, _: Step | None) -> Step:
+        rotated = table.along(axes)
+        scores = Table(rotated.x[:d], table.y, table.weight)
+        own = windows.along(axes[:, :d]) if refined else windows
+        heights = own.at(scores.x) if fixed is None else fixed
+        guide = Planes.fit(scores, heights, own)
+        return rule.step(rule.sums(rotated, heights, guide), own, guide, axes)
+
+    return _iterate(stepper, basis, windows, table.size, stop)
+
+
+def descend_stream(
+    rule: Rule,
+    stream: Stream,
+    basis: Array,
+    windows: Windows,
+    first_guide: Planes,
+    stop: Stop,
+    refined: bool = True,
+) -> Descent:
+    """One pass for each step, guided by the planes of the pass before."""
+    reach = basis.shape[1] if refined else len(basis)
+
+    def stepper(axes: Array, last: Step | None) -> Step:
+        guide = first_guide if last is None else last.planes
+        own = windows.along(axes[:, :reach])
+        sums = stream.reduce(
+            lambda tile: rule.sums(tile, own.at(tile.x[:reach]), guide), axes, len(own.masses)
+        )
+        return rule.step(sums, own, guide, axes)
+
+    return _iterate(stepper, basis, windows, stream.blocks.n_rows, stop)
+
+
+def complete(basis: Array) -> Array:
+    """(p, p) orthonormal columns that begin with those of the basis."""
+    axes = np.linalg.svd(basis)[0]
+    axes[:, : basis.shape[1]] = basis
+    return axes
+
+
+def orthonormal(basis: Array) -> Array:
+    """The nearest orthonormal basis, so that scores keep their meaning from step to step."""
+    left, _, right = np.linalg.svd(basis, full_matrices=False)
+    return left @ right
+
+
+def _iterate(stepper: Stepper, basis: Array, windows: Windows, size: float, stop: Stop) -> Descent:
+    """Steps that keep their direction are lengthened, and those that turn back are shortened."""
+    losses, sizes, relaxation = [], [], 1.0
+    step: Step | None = None
+    for _ in range(stop.max_iter):
+        earlier, step = step, stepper(complete(basis), step)
+        losses.append(float(step.loss))
+        sizes.append(_in_standard_errors(step, size))
+        if earlier is not None:
+            relaxation = _aitken(relaxation, earlier, step)
+        length = np.sqrt(np.vdot(step.change, step.change)) + 1e-300
+        basis = orthonormal(basis + step.change * min(relaxation, _LONGEST_STEP / length))
+        if sizes[-1] < stop.tol:
+            break
+    assert step is not None
+    return Descent(basis, windows, step, losses, sizes, sizes[-1] < stop.tol)
+
+
+def _in_standard_errors(step: Step, size: float) -> float:
+    """The root mean square over the free parameters, by the information of a linear model."""
+    p, d = step.change.shape
+    noise = max(step.noise / step.planes.slopes.shape[2], _LEAST_NOISE)
+    moved = np.vdot(step.change @ step.importance, step.change)
+    return float(np.sqrt(max(moved, 0) * size / (noise * d * (p - d))))
+
+
+def _aitken(relaxation: float, earlier: Step, step: Step) -> float:
+    turn = earlier.change - step.change
+    ratio = np.vdot(earlier.change, turn) / (np.vdot(turn, turn) + 1e-300)
+    wanted = relaxation * ratio if ratio > 0 else 2 * relaxation
+    return float(min(max(wanted, _LEAST_RELAXATION), _MOST_RELAXATION))

@@ -1,0 +1,1 @@
+"""Losses over subspaces, and the optimiser that searches them."""
