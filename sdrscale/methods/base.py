@@ -213,10 +213,10 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
 
     def adopt(self, result: Result) -> Self:
         """Become the fit that a result describes, in place of any earlier one."""
-        for name in list(filter(is_fitted_name, vars(self))):
-            delattr(self, name)
-        for name, detail in result.details.items():
-            setattr(self, f"{name}_", detail.value)
+        attributes = vars(self)
+        for name in list(filter(is_fitted_name, attributes)):
+            del attributes[name]
+        attributes.update({f"{name}_": detail.value for name, detail in result.details.items()})
         self.result_ = result
         self.components_, self.mean_ = result.components, result.mean
         self.eigenvalues_ = result.eigenvalues

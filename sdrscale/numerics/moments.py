@@ -63,7 +63,7 @@ class Moments(NamedTuple):
 
     @property
     def _divisors(self) -> Array:
-        return np.where(self.shares > 0, self.shares, 1.0)
+        return self.shares + (self.shares == 0)
 
 
 def sum_of_squares(contrasts: Array) -> Array:

@@ -29,11 +29,12 @@ def equal_weight_edges(ranks: Ranks, n_slices: int) -> Array:
 
 def _cut(bins: Histogram, n_slices: int) -> tuple[Array, Array]:
     """The last bin of each slice but the last, and the bins whose contents could change that."""
-    shares = bins.weight / bins.weight.sum()
-    ties = _large_ties(shares, n_slices)
-    ends = np.concatenate([[0], shares.cumsum()])
-    if not len(ties):
+    ends = np.zeros(len(bins.weight) + 1)
+    bins.weight.cumsum(out=ends[1:])
+    shares, ends = bins.weight / ends[-1], ends / ends[-1]
+    if shares.max() <= 1 / n_slices + ROUNDING:
         return _cut_run(ends, 0, len(shares), n_slices)
+    ties = _large_ties(shares, n_slices)
     bounds = np.unique(np.concatenate([[0, len(shares)], ties, ties + 1]))
     runs = list(pairwise(bounds))
     weights = np.array([ends[stop] - ends[start] for start, stop in runs])
@@ -73,8 +74,12 @@ def _first_least(values: Array) -> int:
 
 def _cut_run(ends: Array, start: int, stop: int, count: int) -> tuple[Array, Array]:
     """As _cut, for the bins start to stop; ends is the cumulative share before each bin."""
-    targets = ends[start] + np.arange(1, count) * ((ends[stop] - ends[start]) / count)
-    holders = np.minimum(ends.searchsorted(targets, side="right") - 1, stop - 1)
-    nearer_below = targets - ends[holders] <= ends[holders + 1] - targets + ROUNDING
-    lasts = {last for last in (holders - nearer_below).tolist() if start <= last < stop - 1}
-    return np.array(sorted(lasts), dtype=np.intp), holders
+    first, step = ends.item(start), (ends.item(stop) - ends.item(start)) / count
+    targets = [first + k * step for k in range(1, count)]
+    holders = [min(past, stop) - 1 for past in ends.searchsorted(targets, side="right").tolist()]
+    lasts = {
+        held - (2 * target <= ends.item(held) + ends.item(held + 1) + ROUNDING)
+        for target, held in zip(targets, holders, strict=True)
+    }
+    inside = sorted(last for last in lasts if start <= last < stop - 1)
+    return np.array(inside, dtype=np.intp), np.array(holders, dtype=np.intp)

@@ -1,4 +1,4 @@
-"""Eigenvectors in the order in which methods use them."""
+"""Small decompositions, straight from LAPACK: NumPy's checks would cost as much again."""
 
 import numpy as np
 from scipy.linalg import lapack
@@ -8,8 +8,15 @@ from sdrscale.arrays import Array
 
 def descending_eigh(matrix: Array) -> tuple[Array, Array]:
     """Eigenvalues of the symmetric part, largest first, and the eigenvectors as columns."""
-    # Straight to LAPACK, since NumPy's checks cost as much as a small decomposition.
     values, vectors, failed = lapack.dsyevd((matrix + matrix.T) / 2)
     if failed:
         raise np.linalg.LinAlgError("The eigenvalues did not converge.")
     return values[::-1], vectors[:, ::-1]
+
+
+def inverse_root(matrix: Array) -> Array:
+    """The upper triangular R for which Rᵀ matrix R = I."""
+    factor, failed = lapack.dpotrf(matrix)
+    if failed:
+        raise np.linalg.LinAlgError("The matrix is not positive definite.")
+    return lapack.dtrtri(factor)[0] if len(matrix) else factor

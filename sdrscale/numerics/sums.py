@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -73,18 +73,19 @@ class Sums:
         count = len(self.second)
         cross = (self.first[:count] + moved[:count] / 2)[:, :, None] * shift
         second = self.second + cross + cross.swapaxes(1, 2)
-        return replace(self, origin=self.origin - shift, first=self.first + moved, second=second)
+        return Sums(self.origin - shift, self.totals, self.first + moved, second, self.gram)
 
     def centred(self) -> Sums:
         """The sums about the mean, which becomes the origin."""
         with np.errstate(invalid="ignore", over="ignore"):
-            return self.about(-self.first[0] / self.totals[0])
+            return self.about(self.first[0] / -self.totals[0])
 
 
 def _typical_row(X: Array) -> Array:
     """Column medians of a few spread rows: values that occur, and that no outlier moves."""
-    few = np.sort(X[:: len(X) // 9 + 1], axis=0)
-    return few[len(few) // 2].astype(float) if len(few) else np.zeros(X.shape[1])
+    few = X[:: len(X) // 9 + 1].astype(float)
+    few.sort(axis=0)
+    return few[len(few) // 2] if len(few) else np.zeros(X.shape[1])
 
 
 def _sum_block(block: Block, terms: Terms) -> Sums:
@@ -114,9 +115,12 @@ def _sum_block(block: Block, terms: Terms) -> Sums:
         tile, tile_weight = read_only(X[rows]), read_only(weight[rows])
         center_by_slice(tile, origin, tile_weight, codes[rows], cursor, centred, slice_first)
         if by_slice:
-            for code in counts.nonzero()[0]:
-                bucket = centred[cursor[code] - counts[code] : cursor[code]]
-                second[1 + code] += bucket.T @ bucket
+            for square, count, stop in zip(
+                second[1:], counts.tolist(), cursor.tolist(), strict=True
+            ):
+                if count:
+                    bucket = centred[stop - count : stop]
+                    square += np.dot(bucket.T, bucket)
             continue
         second[0] += centred.T @ centred
         if within is not None:

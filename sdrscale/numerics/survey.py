@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -31,14 +32,13 @@ class Survey(NamedTuple):
 
     @classmethod
     def of(cls, block: Block) -> Survey:
-        complete = cls.complete_rows(block)
-        n_rows = int(np.count_nonzero(complete))
-        n_missing = block.n_rows - n_rows
-        if n_missing:
-            block = block.rows(complete)
         y = np.ascontiguousarray(block.y.T)
         low, high = y.min(axis=1, initial=np.inf), y.max(axis=1, initial=-np.inf)
-        return cls(n_rows, n_missing, *Spread.of(block.y, block.weights), low, high)
+        # A missing y shows in the range, so complete rows need no mask.
+        suspect = block.groups is not None or not all(map(math.isfinite, [*low, *high]))
+        if suspect and not (complete := cls.complete_rows(block)).all():
+            return cls.of(block.rows(complete))._replace(n_missing=int((~complete).sum()))
+        return cls(block.n_rows, 0, *Spread.of(block.y, block.weights), low, high)
 
     @staticmethod
     def total(surveys: Sequence[Survey]) -> Survey:

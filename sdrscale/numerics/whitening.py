@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from sdrscale.arrays import Array
+from sdrscale.numerics.spectra import inverse_root
 
 #: The least variance that a unit combination of standardised columns may have. Exact
 #: collinearity leaves up to 1e-9 after storage as float32 or rounding to four decimals.
@@ -33,26 +34,30 @@ class Whitening(NamedTuple):
 
 
 def whiten(mean: Array, covariance: Array, ridge: float | Array = 0.0) -> Whitening:
-    """Whiten on the correlation matrix plus a diagonal ridge. Of collinear columns, the later goes."""
+    """Whiten on the correlation matrix plus a ridge. Of collinear columns, the later goes."""
     scale = np.sqrt(np.maximum(covariance.diagonal(), 0))
     kept = scale.nonzero()[0]
-    varying = covariance if len(kept) == len(scale) else covariance[np.ix_(kept, kept)]
-    correlation = varying / scale[kept] / scale[kept, None]
-    correlation.flat[:: len(kept) + 1] += ridge[kept] if isinstance(ridge, np.ndarray) else ridge
+    whole = len(kept) == len(scale)
+    inverse = 1 / (scale if whole else scale[kept])
+    correlation = (
+        (covariance if whole else covariance[np.ix_(kept, kept)]) * inverse * inverse[:, None]
+    )
+    if isinstance(ridge, np.ndarray) or ridge:
+        correlation += np.diag(np.broadcast_to(ridge, len(scale))[kept])
     resolved, root = _inverse_root(correlation)
-    kept = kept[resolved]
-    matrix = np.zeros((len(scale), len(kept)))
-    matrix[kept] = root / scale[kept, None]
-    return Whitening(mean, covariance, scale, matrix, kept)
+    if len(resolved) == len(scale):
+        return Whitening(mean, covariance, scale, root * inverse[:, None], kept)
+    matrix = np.zeros((len(scale), len(resolved)))
+    matrix[kept[resolved]] = root * inverse[resolved, None]
+    return Whitening(mean, covariance, scale, matrix, kept[resolved])
 
 
 def _inverse_root(correlation: Array) -> tuple[Array, Array]:
     """The columns that can be resolved, and the inverse Cholesky factor of their correlation."""
     size = len(correlation)
-    if size:
-        factor, failed = lapack.dpotrf(correlation)
-        root = factor if failed else lapack.dtrtri(factor)[0]
-        if not failed and (root * root).sum(axis=0).max() * RESOLUTION < 1:
+    with contextlib.suppress(np.linalg.LinAlgError):
+        root = inverse_root(correlation)
+        if np.vdot(root, root) * RESOLUTION < 1:
             return np.arange(size), root
     # Gram-Schmidt, column by column: the same factor, with the freedom to skip a column.
     kept: list[int] = []

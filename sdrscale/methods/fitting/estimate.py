@@ -12,6 +12,7 @@ from sdrscale.labels.features import Features
 from sdrscale.labels.result import Detail, Result
 from sdrscale.labels.wording import counted
 from sdrscale.methods.fitting.training import Training
+from sdrscale.numerics.spectra import inverse_root
 
 DEFAULT_COMPONENTS = 2
 
@@ -64,7 +65,7 @@ def to_result(estimate: Estimate, data: Training) -> tuple[Result, list[Warning]
     directions = whitening.matrix @ estimate.basis
     patterns = whitening.covariance @ directions
     # Gram-Schmidt in the covariance, which keeps the span of the first k directions for each k.
-    rotation = np.linalg.inv(np.linalg.cholesky(directions.T @ patterns)).T
+    rotation = inverse_root(directions.T @ patterns)
     details = {
         "n_samples": Detail(data.survey.weight),
         "n_rows": Detail(data.n_rows),
@@ -98,7 +99,7 @@ def to_result(estimate: Estimate, data: Training) -> tuple[Result, list[Warning]
             details[name] = Detail(with_masked(value, fill, dims.index("feature")), dims)
     for name, (points, dims) in estimate.points.items():
         details[name] = Detail(points @ estimate.basis @ rotation, (*dims, "component"))
-    notices = _set_aside_warnings(columns[~used], scale[~used], features)
+    notices = _set_aside_warnings(columns, used, scale, features)
     notices += estimate.warnings
     result = Result(
         features,
@@ -117,15 +118,17 @@ def to_result(estimate: Estimate, data: Training) -> tuple[Result, list[Warning]
 
 def _leading_signs(loadings: Array) -> Array:
     """Of loadings that are equal but for rounding the first leads, so rounding flips no sign."""
-    sizes = np.abs(loadings)
+    sizes = abs(loadings)
     leading = (sizes >= sizes.max(axis=0) * (1 - 1e-7)).argmax(axis=0)
-    return np.sign(loadings[leading, np.arange(loadings.shape[1])])
+    return np.sign(loadings[leading].diagonal())
 
 
-def _set_aside_warnings(columns: Array, scale: Array, features: Features) -> list[Warning]:
-    if not len(columns):
+def _set_aside_warnings(
+    columns: Array, used: Array, scale: Array, features: Features
+) -> list[Warning]:
+    if np.count_nonzero(used) == len(used):
         return []
-    reasons = {"constant": scale == 0, "collinear with earlier columns": scale > 0}
+    reasons = {"constant": scale == 0, "collinear with earlier columns": (scale > 0) & ~used}
     return [
         UserWarning(
             f"Set aside with a zero loading, being {why}: {features.names(columns[which])}."

@@ -185,6 +185,7 @@ def _sharpened(targets: Targets, rows: ForwardRows, fit: Polynomial) -> Targets:
     residuals = (rows.targets - fit(rows.z)) * rows.root
     covariance = residuals @ residuals.T + _LEAST_UNEXPLAINED * rows.rooted @ rows.rooted.T
     root = np.linalg.cholesky(covariance / rows.weight.sum())
+    assert targets.matrix is not None
     return replace(targets, matrix=targets.matrix @ np.linalg.inv(root).T)
 
 

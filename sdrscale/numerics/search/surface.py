@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from sdrscale.arrays import Array
 from sdrscale.numerics.local.linear import Table, Windows
 from sdrscale.numerics.search.monomials import count_monomials, derivative_table, expand
+from sdrscale.numerics.spectra import inverse_root
 
 _LEAST_BUMP_VARIANCE = 1e-4
 _RIDGE_RANGE = 1e-4, 1e5
@@ -111,6 +111,5 @@ class Surface:
 
 def invert(matrix: Array) -> Array:
     """The inverse of a matrix that is positive definite but for rounding."""
-    matrix = matrix + np.diag(1e-12 * matrix.diagonal())
-    root = lapack.dtrtri(lapack.dpotrf(matrix)[0])[0]
+    root = inverse_root(matrix + np.diag(1e-12 * matrix.diagonal()))
     return root @ root.T
