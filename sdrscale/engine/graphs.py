@@ -14,14 +14,15 @@ from typing import Any
 
 import dask
 import dask.array as da
+import dask.threaded
 import numpy as np
 from dask.base import get_scheduler
 from dask.callbacks import Callback
 from dask.highlevelgraph import HighLevelGraph
 
-from sdrscale.engine.items import LOCAL_BUDGET_BYTES, Step, apply_steps
+from sdrscale.engine.items import LOCAL_BUDGET_BYTES, Items, Step, apply_steps
 from sdrscale.engine.job import Progress, begin_pass
-from sdrscale.engine.threads import count_threads
+from sdrscale.engine.threads import ThreadItems, count_threads
 
 _FAN_IN = 8
 _MAX_MERGED_BY_CALLER = 32
@@ -106,7 +107,12 @@ class DaskItems:
             return _gather(client, tasks, progress)
         return iter(dask.compute(*tasks, **self._local_options(progress)))
 
-    def persist(self) -> DaskItems:
+    def persist(self) -> Items:
+        if get_scheduler() in (None, dask.threaded.get):
+            # The same threads and the same memory, without a graph for each later pass.
+            return ThreadItems(
+                list(self.results()), self.n_jobs or dask.config.get("num_workers", None)
+            )
         options = {} if _client() else self._local_options(begin_pass())
         with dask.config.set(_STABLE_KEYS):
             (optimised,) = dask.optimize(self._array())

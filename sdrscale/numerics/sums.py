@@ -10,7 +10,7 @@ import numpy as np
 from sdrscale.arrays import Array
 from sdrscale.engine import Block
 from sdrscale.kernels.compilation import read_only
-from sdrscale.kernels.slice_sums import add_within_slices, center_by_slice
+from sdrscale.kernels.slice_sums import add_within_slices, center_by_slice, center_columns_by_slice
 
 _TILE_VALUES = 2**19
 _MIN_TILE_ROWS = 2**11
@@ -88,58 +88,67 @@ def _typical_row(X: Array) -> Array:
     return few[len(few) // 2] if len(few) else np.zeros(X.shape[1])
 
 
+class _Centring:
+    """Centres the rows of a block a cache-sized tile at a time, in one buffer."""
+
+    def __init__(self, X: Array) -> None:
+        n, p = X.shape
+        self.X, self.origin = X, _typical_row(X)
+        length = max(_TILE_VALUES // max(p, 1), _MIN_TILE_ROWS)
+        self.tiles = [slice(start, start + length) for start in range(0, n, length)]
+        self._buffer = np.empty(min(n, length) * (p + 1))
+
+    def __call__(
+        self, rows: slice, weight: Array, codes: Array, first: Array, in_order: bool
+    ) -> Array:
+        """sqrt(w) (x - origin), which is also summed into `first`, by slice.
+
+        Unless they are wanted in order, the rows come sorted by slice.
+        """
+        X, cursor = self.X[rows], _IN_ROW_ORDER
+        n, p = X.shape
+        if not in_order or len(first) == 1:
+            counts = np.bincount(codes, minlength=len(first)) if len(first) > 1 else np.array([n])
+            cursor = counts.cumsum() - counts
+        arguments = read_only(X), self.origin, read_only(weight), codes, cursor
+        if len(cursor) and abs(X.strides[0]) < abs(X.strides[1]) and n >= _MIN_TILE_ROWS:
+            columns = self._buffer[: n * (p + 1)].reshape(p + 1, n)
+            center_columns_by_slice(*arguments, columns, first)
+            return columns[:p].T
+        centred = self._buffer[: n * p].reshape(n, p)
+        center_by_slice(*arguments, centred, first)
+        return centred
+
+
 def _sum_block(block: Block, terms: Terms) -> Sums:
-    X, weight = block.X, block.weights
-    n, p = X.shape
+    weight, (n, p), centre = block.weights, block.X.shape, _Centring(block.X)
     values, within = terms.values, terms.within
     codes = np.zeros(n, dtype=np.intp) if terms.codes is None else terms.codes
-    n_slices = max(terms.n_slices, 1)
-    n_values = 0 if values is None else values.shape[1]
-    by_slice = terms.second_order and values is None
+    n_slices, n_values = max(terms.n_slices, 1), 0 if values is None else values.shape[1]
     n_second = terms.second_order * (n_values or n_slices)
 
-    origin = _typical_row(X)
     slice_first, value_first = np.zeros((n_slices, p)), np.zeros((n_values, p))
     within_first = None if within is None else np.zeros((n_slices, within.shape[1], p))
     second = np.zeros((1 + n_second, p, p))
-    tile_rows = max(_TILE_VALUES // max(p, 1), _MIN_TILE_ROWS)
-    buffer = np.empty((min(n, tile_rows), p))
-    one_slice = np.zeros(len(buffer), dtype=np.intp)
-    lows = values.min(axis=0, initial=0) if values is not None and n_second else np.empty(0)
-    for start in range(0, n, tile_rows):
-        rows = slice(start, start + tile_rows)
-        centred, cursor = buffer[: len(codes[rows])], _IN_ROW_ORDER
-        if by_slice:
-            counts = np.bincount(codes[rows], minlength=n_slices)
-            cursor = counts.cumsum() - counts
-        tile, tile_weight = read_only(X[rows]), read_only(weight[rows])
-        center_by_slice(tile, origin, tile_weight, codes[rows], cursor, centred, slice_first)
-        if by_slice:
-            for square, count, stop in zip(
-                second[1:], counts.tolist(), cursor.tolist(), strict=True
-            ):
-                if count:
-                    bucket = centred[stop - count : stop]
-                    square += np.dot(bucket.T, bucket)
+    in_order = values is not None or within is not None
+    for rows in centre.tiles:
+        centred = centre(rows, weight[rows], codes[rows], slice_first, in_order)
+        if n_second and values is None:
+            _add_squares_by_slice(centred, codes[rows], second[1:])
             continue
-        second[0] += centred.T @ centred
+        square = centred.T @ centred
+        second[0] += square
         if within is not None:
+            centred = np.ascontiguousarray(centred)
             add_within_slices(centred, codes[rows], _rooted(within, block, rows), within_first)
-        if values is not None and not n_second:
+        if values is not None:
             value_first += _rooted(values, block, rows).T @ centred
-        elif values is not None:
-            # Raised to be positive, the values have roots, which halves the work for BLAS.
-            raised = values[rows] - lows
             for term in range(n_second):
-                factors, total = read_only(tile_weight * raised[:, term]), value_first[term:]
-                center_by_slice(
-                    tile, origin, factors, one_slice[: len(tile)], cursor, centred, total
-                )
-                second[1 + term] += centred.T @ centred
-    if values is not None and n_second:
-        value_first += lows[:, None] * slice_first.sum(axis=0)
-        second[1:] += lows[:, None, None] * second[0]
-    if by_slice:
+                # Raised to be positive, the values have roots, which halves the work for BLAS.
+                low = min(values[rows, term].min(), 0)
+                raised = centred * np.sqrt(values[rows, term] - low)[:, None]
+                second[1 + term] += raised.T @ raised + low * square
+    if n_second and values is None:
         second[0] = second[1:].sum(axis=0)
 
     totals: list[Array] = [weight.sum(keepdims=True)]
@@ -155,7 +164,15 @@ def _sum_block(block: Block, terms: Terms) -> Sums:
     elif terms.codes is not None:
         totals.append(np.bincount(codes, block.weight, n_slices))
         first.append(slice_first)
-    return Sums(origin, np.concatenate(totals), np.concatenate(first), second, gram)
+    return Sums(centre.origin, np.concatenate(totals), np.concatenate(first), second, gram)
+
+
+def _add_squares_by_slice(centred: Array, codes: Array, squares: Array) -> None:
+    start = 0
+    for square, count in zip(squares, np.bincount(codes).tolist(), strict=False):
+        if count:
+            bucket, start = centred[start : start + count], start + count
+            square += bucket.T @ bucket
 
 
 def _rooted(values: Array, block: Block, rows: slice) -> Array:

@@ -9,7 +9,7 @@ import pytest
 import scipy.sparse
 
 import sdrscale as sdr
-from tests.support import assert_same_fit, assert_same_subspace, gap
+from tests.support import assert_same_fit, assert_same_subspace, base_data, gap
 
 
 def test_offsets_and_units_change_nothing(method, X, y):
@@ -247,3 +247,10 @@ def test_too_many_components_are_refused_with_the_limit(X, y):
 def test_bad_parameters_are_refused_before_the_data_are_read(parameters):
     with pytest.raises(ValueError, match=f"{next(iter(parameters))}=.* is not valid"):
         sdr.SIR(**parameters).fit(None, None)
+
+
+@pytest.mark.parametrize("name", ["SIR", "SAVE", "PIR", "PHD", "KIR", "SCR"])
+def test_long_columns_are_summed_as_rows_are(name):
+    X, y = base_data(12_000)
+    X, weight, method = X + 1e6, np.arange(len(y)) % 3 + 0.5, getattr(sdr, name)
+    assert_same_fit(method(1).fit(np.asfortranarray(X), y, weight), method(1).fit(X, y, weight))
