@@ -79,4 +79,5 @@ def local_cluster(n_workers: int, memory_limit: Any = "auto") -> Any:
     from distributed import LocalCluster
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # any free port
     return LocalCluster(n_workers=n_workers, memory_limit=memory_limit, **options)

@@ -20,7 +20,7 @@ from sdrscale.labels.features import Features
 from sdrscale.labels.outputs import Output, map_rows
 from sdrscale.labels.source import Source, read_predictors, read_source
 from sdrscale.methods.base import Reducer, estimator
-from sdrscale.methods.fitting.parameters import check_choice, check_integer, check_number
+from sdrscale.methods.fitting.parameters import check_integer, check_number, check_reading
 from sdrscale.methods.fitting.storable import Storable, is_fitted_name
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.prediction_rows import (
@@ -135,10 +135,8 @@ class Predictor(Storable, BaseEstimator):
 
     def _check_parameters(self) -> None:
         check_number("bandwidth", self.bandwidth, "auto", above=1e-6, below=1e6)
-        check_choice("nan_policy", self.nan_policy, "raise", "omit")
+        check_reading(self.nan_policy, self.n_jobs)
         check_integer("random_state", self.random_state, 0)
-        if not (isinstance(self.n_jobs, int) and self.n_jobs < 0):
-            check_integer("n_jobs", self.n_jobs, 1, None)
         is_transformer = all(hasattr(self.reducer, name) for name in ("get_params", "transform"))
         if self.reducer is not None and (isinstance(self.reducer, type) or not is_transformer):
             raise TypeError(
@@ -171,9 +169,7 @@ class Predictor(Storable, BaseEstimator):
         return Surface.fit(blocks, rows.responses, encode, bandwidth, self.random_state)
 
     def _open(self, X: Any, y: Any, sample_weight: Any, like: Features | None) -> Source:
-        if y is None:
-            raise ValueError(f"{self._name} requires y to be passed, but the target y is None.")
-        beside = {"y": y} if sample_weight is None else {"y": y, "sample_weight": sample_weight}
+        beside = {"y": y, "sample_weight": sample_weight}
         sample_dim, n_jobs = self._setting("sample_dim"), self._setting("n_jobs")
         return read_source(X, beside, sample_dim, n_jobs, like, self._name)
 

@@ -1,4 +1,4 @@
-"""OPG and MAVE beside R's MAVE package, against the number of rows, and on two workers."""
+"""OPG and MAVE beside R's MAVE package and against the number of rows."""
 
 from __future__ import annotations
 
@@ -15,13 +15,11 @@ from sdrscale.datasets import Simulation
 #: Rows, and how many of each method's models are drawn at that size.
 BESIDE_R = ((200, 6), (1000, 4), (5000, 1))
 GROWTH = (10_000, 100_000, 1_000_000)
-SHARED_ROWS = 1_000_000
 
 
 def run(
     beside_r: Sequence[tuple[int, int]] = BESIDE_R,
     growth: Sequence[int] = GROWTH,
-    shared_rows: int = SHARED_ROWS,
 ) -> Iterator[Comparison]:
     sdr.MAVE(target="central", n_jobs=1).fit(*draw("ratio", 5000, 0)[:2])
     for method, (_, models) in METHODS.items():
@@ -29,7 +27,6 @@ def run(
             if n <= 1000 or method != "csMAVE":  # which takes R most of a minute
                 yield _beside_r(method, [draw(model, n, 0) for model in models[:count]])
     yield from _growth(growth)
-    yield _two_workers(shared_rows)
 
 
 def _beside_r(method: str, cases: Sequence[Simulation]) -> Comparison:
@@ -59,18 +56,3 @@ def _growth(sizes: Sequence[int]) -> Iterator[Comparison]:
                 (few, quick, rough), (many, slow, fine) = found[-2:]
                 case, errors = f"{method.__name__}, n = {few:,}", f"{rough:.1e}, {fine:.1e}"
                 yield Comparison(case, quick, f"itself, n = {many:,}", slow, f"2 - ρ² {errors}")
-
-
-def _two_workers(n: int) -> Comparison:
-    from distributed import Client, LocalCluster
-
-    X, y, truth = sdr.datasets.make_dong(8, n, 10, chunks=n // 16)
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    found = []
-    for n_workers in (2, 1):
-        with LocalCluster(n_workers=n_workers, **options) as cluster, Client(cluster):
-            sdr.MAVE().fit(*sdr.datasets.make_dong(8, 8000, 10, chunks=1000)[:2])
-            found.append(timed(partial(sdr.MAVE().fit, X, y)))
-    errors = ", ".join(f"{sdr.metrics.subspace_distance(fit, truth):.4f}" for _, fit in found)
-    case = f"MAVE on two workers, n = {n:,}"
-    return Comparison(case, found[0].seconds, "one worker", found[1].seconds, f"error {errors}")

@@ -54,7 +54,10 @@ def read_source(
     like: Features | None,
     method: str,
 ) -> Source:
-    """`beside` holds y, and sample_weight and groups where they are given."""
+    """`beside` holds y, and may hold sample_weight and groups."""
+    if beside["y"] is None:
+        raise ValueError(f"{method} requires y to be passed, but the target y is None.")
+    beside = {argument: values for argument, values in beside.items() if values is not None}
     if like is not None:
         predictors = read_predictors(X, like, sample_dim, method)
     elif kinds.is_xarray(X):

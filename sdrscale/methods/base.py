@@ -23,9 +23,9 @@ from sdrscale.labels.source import Source, read_predictors, read_source
 from sdrscale.methods.fitting.estimate import Estimate, Limit, to_result, within_limits
 from sdrscale.methods.fitting.invariance import Holds, Invariance
 from sdrscale.methods.fitting.parameters import (
-    check_choice,
     check_integer,
     check_number,
+    check_reading,
     parameters_as_json,
 )
 from sdrscale.methods.fitting.preparation import prepare
@@ -95,9 +95,7 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
         """Refuse bad parameters. A subclass extends this."""
         check_integer("n_components", getattr(self, "n_components", None), 1, None)
         check_number("regularization", self.regularization, 0, "auto", None)
-        check_choice("nan_policy", self.nan_policy, "raise", "omit")
-        if not (isinstance(self.n_jobs, int) and self.n_jobs < 0):
-            check_integer("n_jobs", self.n_jobs, 1, None)
+        check_reading(self.nan_policy, self.n_jobs)
 
     def estimate(self, data: Training) -> Estimate:
         """The method itself. It leaves the estimator unchanged."""
@@ -267,10 +265,7 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
 
     def _open(self, X: Any, like: Features | None, **beside: Any) -> Source:
         self.check_parameters()
-        if beside["y"] is None:
-            raise ValueError(f"{self._name} requires y to be passed, but the target y is None.")
-        given = {name: values for name, values in beside.items() if values is not None}
-        return read_source(X, given, self.sample_dim, self.n_jobs, like, self._name)
+        return read_source(X, beside, self.sample_dim, self.n_jobs, like, self._name)
 
     def _require_fit(self) -> Result:
         if not hasattr(self, "result_"):

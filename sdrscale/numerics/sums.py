@@ -146,8 +146,9 @@ def _sum_block(block: Block, terms: Terms) -> Sums:
             for term in range(n_second):
                 # Raised to be positive, the values have roots, which halves the work for BLAS.
                 low = min(values[rows, term].min(), 0)
-                raised = centred * np.sqrt(values[rows, term] - low)[:, None]
-                second[1 + term] += raised.T @ raised + low * square
+                raised = weight[rows] * (values[rows, term] - low)
+                centred = centre(rows, raised, 0 * codes[rows], np.zeros((1, p)), in_order)
+                second[1 + term] += centred.T @ centred + low * square
     if n_second and values is None:
         second[0] = second[1:].sum(axis=0)
 

@@ -29,6 +29,12 @@ def check_choice(name: str, value: Any, *choices: Any) -> None:
     _check_other(name, value, "", choices)
 
 
+def check_reading(nan_policy: Any, n_jobs: Any) -> None:
+    check_choice("nan_policy", nan_policy, "raise", "omit")
+    if not (isinstance(n_jobs, int) and n_jobs < 0):
+        check_integer("n_jobs", n_jobs, 1, None)
+
+
 def _is_number(value: Any, kind: type) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool)
 

@@ -4,25 +4,24 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from sdrscale.arrays import Array
-from sdrscale.engine import Block, merge
+from sdrscale.engine import Block
 from sdrscale.methods.fitting.training import Training
 from sdrscale.numerics.local.frame import Frame
 from sdrscale.numerics.local.linear import Table
 from sdrscale.numerics.local.sample import MAX_LEVELS
 from sdrscale.numerics.local.steps import candidate_matrix
+from sdrscale.numerics.local.stream import Stream
 from sdrscale.numerics.local.validation import Validation, choose_bandwidth
 from sdrscale.numerics.search.explanation import Targets
 from sdrscale.numerics.search.location_scale import LocationScale, polish, polish_over_passes
 
-T = TypeVar("T")
-
 _MOST_STEPS, _MOST_PASSES = 10, 4
-_PASS_ROWS = 2**11
+_TILE_WIDTH = 64
 #: In log-likelihood. Scoring converges fast, so the step after such a gain would add little.
 _LEAST_GAIN, _LEAST_PASS_GAIN = 0.1, 25.0
 #: The share of each predicted probability that is given to the class's overall frequency.
@@ -49,10 +48,8 @@ class Judge:
     def __init__(self, data: Training, sample: Block) -> None:
         self._whitening = data.whitening
         z = data.whitening.apply(sample.X)
-        self.frame = Frame.of(z, sample.weights)
+        self.frame = Frame.sparing(z, sample.weights, sample.y)
         near = self.frame.is_near(self.frame.apply(z))
-        if not np.ptp(sample.y[near], axis=0).any():  # the far rows are all that y tells apart
-            self.frame, near = Frame.identity(z.shape[1]), np.ones_like(near)
         rows = sample._replace(X=self.frame.apply(z)).rows(near)
         # The effective number of rows, so that the scale of the weights cannot add evidence.
         weight = rows.weights / rows.weights.max()
@@ -93,18 +90,9 @@ class Judge:
 
     def polished_on_all(self, basis: Array, data: Training) -> tuple[Array, int]:
         """The basis after Fisher scoring on every row, and the passes that took."""
-        frame, response, unit = self.frame, self._response, data.n_rows / data.survey.weight
-
-        def reduce(statistic: Callable[[Table], T]) -> T:
-            def of_piece(piece: Block) -> T:
-                x = frame.apply(piece.X)
-                weight = piece.weights * unit * frame.is_near(x)
-                return statistic(Table(np.ascontiguousarray(x.T), response(piece.y), weight))
-
-            return data.whitened().reduce(
-                lambda block: functools.reduce(merge, map(of_piece, block.pieces(_PASS_ROWS)))
-            )
-
+        response, axes = self._response, np.eye(len(basis))
+        stream = Stream(data.whitened(), self.frame, lambda y: response(y).T)
+        reduce = functools.partial(stream.reduce, axes=axes, n_anchors=_TILE_WIDTH)
         start = LocationScale.fit(self._table, basis)
         model, passes = polish_over_passes(start, reduce, _MOST_PASSES, _LEAST_PASS_GAIN)
         return model.basis, passes

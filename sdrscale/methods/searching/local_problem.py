@@ -41,11 +41,9 @@ class Problem:
         """One pass over X after the whitening's. `robust` leaves out rows far from the rest."""
         sample = data.remember(("local sample", seed), lambda: _take(data, seed))
         z, weight = sample.X, sample.weights
-        frame = Frame.of(z, weight) if robust else Frame.identity(z.shape[1])
+        frame = Frame.sparing(z, weight, sample.y) if robust else Frame.identity(z.shape[1])
         x = frame.apply(z)
         near = frame.is_near(x)
-        if not np.ptp(sample.y[near], axis=0).any():  # the far rows are all that y tells apart
-            frame, x, near = Frame.identity(z.shape[1]), z, np.ones_like(near)
         responses = _choose_responses(data, target, sample.y[near], weight[near])
         table = Table.of(x[near], responses(sample.y[near]), weight[near])
         mixing, n_trimmed = np.eye(len(table.y)), int((~near).sum())

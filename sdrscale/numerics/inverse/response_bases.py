@@ -100,7 +100,8 @@ class Splines:
         from scipy.interpolate import BSpline
 
         parts = []
-        for y, knots in zip(block.y.T, self.knots, strict=True):
+        # A copy, since SciPy refuses the unaligned arrays that a cluster's messages can hold.
+        for y, knots in zip(block.y.T.copy(), self.knots, strict=True):
             if len(knots) > 1:
                 picks = np.eye(len(knots) + self.degree - 1)[:, 1:]
                 parts.append(BSpline(np.pad(knots, self.degree, "edge"), picks, self.degree)(y))

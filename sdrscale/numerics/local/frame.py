@@ -48,6 +48,13 @@ class Frame(NamedTuple):
         is_near = frame.is_near(frame.apply(z))
         return frame if weight @ ~is_near <= _MOST_TRIMMED * weight.sum() else everything
 
+    @classmethod
+    def sparing(cls, z: Array, weight: Array, y: Array) -> Frame:
+        """As `of`, unless the far rows are all that y tells apart."""
+        frame = cls.of(z, weight)
+        varies = np.ptp(y[frame.is_near(frame.apply(z))], axis=0).any()
+        return frame if varies else cls.identity(z.shape[1])
+
     def apply(self, z: Array) -> Array:
         return (z - self.centre) @ self.matrix
 

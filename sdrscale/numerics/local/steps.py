@@ -106,6 +106,10 @@ class Gradients(Rule):
 
     averaged: bool = False
 
+    @property
+    def evened(self) -> bool:
+        return self.corrected and not self.averaged
+
     def _sums(self, table: Table, target: Array, heights: Array, guide: Planes) -> StepSums:
         terms = design(table.x)
         return (local_sums(heights, table.weight, terms, np.concatenate([terms, target, table.y])),)
@@ -122,7 +126,9 @@ class Gradients(Rule):
             missing = planes.coefficients - planes.inverses @ local[:, : 1 + d, 1 + p : -q]
             steadied[:, :, 1 + p :] += local[:, :, : 1 + d] @ missing
         gradients = Planes.solve(steadied, windows).slopes
-        spectrum, vectors = descending_eigh(candidate_matrix(gradients, windows, self.averaged))
+        # Windows overlap most where rows are dense, so their gradients repeat each other there.
+        evened = windows._replace(masses=np.sqrt(windows.masses)) if self.evened else windows
+        spectrum, vectors = descending_eigh(candidate_matrix(gradients, evened, self.averaged))
         # The basis of the new span that is nearest to the old one.
         left, cosines, right = np.linalg.svd(vectors[:d, :d])
         change = vectors[d:, :d] @ (right.T / np.maximum(cosines, 1e-8)) @ left.T
