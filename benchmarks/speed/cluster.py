@@ -16,7 +16,7 @@ from benchmarks.timing import Comparison, timed
 from sdrscale.metrics import rho_squared
 
 WORKER_BYTES = 750e6
-COLUMNS, CHUNK_ROWS = 25, 125_000
+COLUMNS, CHUNK_ROWS = 50, 125_000
 
 
 def _health(client: Client) -> tuple[set[str], int]:
@@ -46,7 +46,7 @@ def larger_than_memory(client: Client, folder: Path) -> Iterator[Comparison]:
     gram = min(timed(lambda: (X.T @ X).compute()).seconds for _ in range(2))
     methods: list[Any] = [sdr.SIR(), sdr.SAVE(), sdr.DR(), sdr.PHD(), sdr.Fourier()]
     for method in [*methods, sdr.CSS(sdr.DR(), degree=2), sdr.MAVE(), sdr.AutoSDR()]:
-        method.fit(X[: 2 * CHUNK_ROWS : 25], y[: 2 * CHUNK_ROWS : 25])
+        method.fit(X[: 4 * CHUNK_ROWS : 20], y[: 4 * CHUNK_ROWS : 20])
         seconds, (alive, spilled) = timed(lambda m=method: m.fit(X, y)).seconds, _health(client)
         yield Comparison(
             f"{type(method).__name__}, {X.nbytes / 1e9:.0f} GB of Zarr, two workers of 750 MB",
@@ -73,8 +73,8 @@ def many_chunks(client: Client) -> Iterator[Comparison]:
 
 def more_workers() -> Iterator[Comparison]:
     cases = {
-        "exact Fourier": (sdr.Fourier(n_frequencies=None), 80_000, 5_000),
-        "MAVE": (sdr.MAVE(), 8_000_000, 250_000),
+        "exact Fourier": (sdr.Fourier(n_frequencies=None, density="normal"), 100_000, 5_000),
+        "MAVE": (sdr.MAVE(), 4_000_000, 125_000),
     }
     seconds = {}
     for n_workers in (1, 2):

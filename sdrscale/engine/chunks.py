@@ -65,13 +65,14 @@ def zip_arrays(
         own = range(len(axes), len(axes) + array.ndim - 1)
         arguments += [array, (0, *own)]
         axes += own
+    # Every axis stays, with its one chunk, because Dask fuses no reads across a contraction.
     zipped = da.blockwise(
-        lambda *chunks: function(*map(_only_chunk, chunks)),
-        (0,),
+        function,
+        tuple(axes),
         *arguments,
         align_arrays=False,
-        adjust_chunks={0: 1},
-        meta=_META,
+        adjust_chunks=dict.fromkeys(axes, 1),
+        meta=np.empty((0,) * len(axes), dtype=object),
         name=unique_name("block"),
     )
     return DaskItems(zipped, n_jobs)

@@ -1,6 +1,6 @@
 """Items computed by whichever Dask scheduler is active.
 
-The items are the chunks of a one-dimensional Dask array. They are arbitrary objects; the array
+The items are the chunks of a Dask array along its first axis. They are arbitrary objects; the array
 only lends its graph, so that Dask fuses our work with the task that reads each chunk.
 """
 
@@ -63,7 +63,7 @@ def _load_steps(pickled: bytes) -> _Steps:
     return _Steps(cloudpickle.loads(pickled))
 
 
-def _run_steps(item: Any, steps: _Steps, block_id: tuple[int]) -> Any:
+def _run_steps(item: Any, steps: _Steps, block_id: tuple[int, ...]) -> Any:
     return apply_steps(steps.steps, item, block_id[0])
 
 
@@ -85,8 +85,9 @@ class DaskItems:
 
     def combine(self, function: Callable[..., Any], picks: Sequence[Sequence[int]]) -> DaskItems:
         array, name = self._array(), unique_name("combine")
+        rest = (0,) * (array.ndim - 1)
         layer = {
-            (name, index): (function, *((array.name, int(item)) for item in pick))
+            (name, index): (function, *((array.name, int(item), *rest) for item in pick))
             for index, pick in enumerate(picks)
         }
         graph = HighLevelGraph.from_collections(name, layer, dependencies=[array])
@@ -102,7 +103,7 @@ class DaskItems:
 
     def results(self) -> Iterator[Any]:
         with dask.config.set(_STABLE_KEYS):
-            tasks, progress = list(self._array().to_delayed()), begin_pass()
+            tasks, progress = list(self._array().to_delayed().ravel()), begin_pass()
         if client := _client():
             return _gather(client, tasks, progress)
         return iter(dask.compute(*tasks, **self._local_options(progress)))
@@ -129,7 +130,8 @@ class DaskItems:
             return self.source
         # As a key of their own, the steps travel once to each worker and not with every task.
         steps = dask.delayed(_Steps(self.steps), name=unique_name("steps"), traverse=False)
-        return da.map_blocks(_run_steps, self.source, steps, meta=_META, name=unique_name("map"))
+        meta = self.source._meta
+        return da.map_blocks(_run_steps, self.source, steps, meta=meta, name=unique_name("map"))
 
     def _local_options(self, progress: Progress | None) -> dict[str, Any]:
         def show(key: Any, result: Any, graph: Any, state: Any, worker: Any) -> None:

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from sdrscale.arrays import Array
-from sdrscale.engine import Block, Blocks
+from sdrscale.engine import Block, Blocks, merge
 from sdrscale.labels.columns import encode, labels_in, sorted_classes
 from sdrscale.labels.features import Features
 from sdrscale.labels.source import Source
 from sdrscale.labels.wording import counted
+from sdrscale.numerics.histogram import Histogram
 from sdrscale.numerics.survey import Survey
 
 
@@ -34,6 +35,8 @@ class Rows:
     weight_scale: float = 1.0  # what the user's weights were multiplied by
     #: One pass that says which columns have how many missing values.
     describe_missing: Callable[[], str] = str
+    #: A histogram of the first response, and the blocks that it was found for.
+    ranked: tuple[Blocks, Histogram] | None = None
 
 
 def clean(source: Source, nan_policy: str, unmasked: Array | None = None) -> Rows:
@@ -63,7 +66,11 @@ def clean(source: Source, nan_policy: str, unmasked: Array | None = None) -> Row
             labels[argument], encoder = _find_classes(responses, argument)
             blocks, responses = blocks.map(encoder), responses.map(encoder)
 
-    surveys = responses.collect(Survey.of)
+    histogram = None
+    if responses.items.lazy:  # most methods need ranks, and a pass costs more than a sort
+        surveys, histogram = responses.items.map(_survey_and_rank).fold(merge)
+    else:
+        surveys = responses.collect(Survey.of)
     survey = Survey.total(surveys)
     if not survey.n_rows + survey.n_missing:
         if "sample_weight" in labels and source.expected_rows:
@@ -89,17 +96,24 @@ def clean(source: Source, nan_policy: str, unmasked: Array | None = None) -> Row
         )
     sizes = np.array([part.n_rows for part in surveys])
     masses = np.array([part.weight * scale for part in surveys])
+    responses = responses.numbered(sizes, masses)
     return Rows(
         features,
         blocks.numbered(sizes, masses),
-        responses.numbered(sizes, masses),
+        responses,
         survey._replace(weight=survey.weight * scale),
         columns,
         labels["y"],
         labels.get("groups"),
         scale,
         describe_missing,
+        histogram and (responses, histogram.weighted(scale)),
     )
+
+
+def _survey_and_rank(block: Block, _: int) -> tuple[list[Survey], Histogram]:
+    complete = _drop_missing(block)
+    return [Survey.of(block)], Histogram.of(complete.y[:, 0], complete.weight)
 
 
 def _width(source: Source) -> int:

@@ -211,7 +211,7 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
 
     def adopt(self, result: Result) -> Self:
         """Become the fit that a result describes, in place of any earlier one."""
-        attributes = vars(self)
+        attributes = self.__dict__
         for name in list(filter(is_fitted_name, attributes)):
             del attributes[name]
         attributes.update({f"{name}_": detail.value for name, detail in result.details.items()})

@@ -17,7 +17,7 @@ from sdrscale.kernels.compilation import read_only
 from sdrscale.kernels.ranking import count_edges_below, join_bins
 
 _COARSE_BINS = 2**12
-_FINE_BINS = 2**16
+_FINE_BINS = 2**20
 _FEW_EDGES = 64
 
 #: Shares of the weight that differ by less are equal, so that rescaled weights cut alike.
@@ -44,6 +44,9 @@ class Histogram(NamedTuple):
     def merge(self, other: Histogram) -> Histogram:
         bits = max(self.dropped_bits, other.dropped_bits)
         return _joined(_in_order(self.bins, other.bins), self.capacity, bits)
+
+    def weighted(self, factor: float) -> Histogram:
+        return self._replace(bins=self.bins * [[1], [1], [factor]])
 
     @property
     def low(self) -> Array:
@@ -77,14 +80,22 @@ def _joined(bins: Array, capacity: int, bits: int) -> Histogram:
 class Ranks:
     """The distribution of one response, within one group if given, read as finely as is asked."""
 
-    def __init__(self, responses: Blocks, column: int = 0, group: int | None = None) -> None:
+    def __init__(
+        self,
+        responses: Blocks,
+        column: int = 0,
+        group: int | None = None,
+        known: Histogram | None = None,
+    ) -> None:
         def values_and_weight(block: Block) -> tuple[Array, Array | None]:
             if group is not None:
                 block = block.rows(block.groups == group)
             return block.y[:, column], block.weight
 
         self._responses, self._read = responses, values_and_weight
-        self.histogram = responses.reduce(lambda block: Histogram.of(*values_and_weight(block)))
+        self.histogram = known or responses.reduce(
+            lambda block: Histogram.of(*values_and_weight(block))
+        )
 
     def distinct(self, at_most: int) -> Array | None:
         """The distinct values, or None if there are more than at_most."""

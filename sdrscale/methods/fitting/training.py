@@ -58,7 +58,11 @@ class Training:
         return self._known[key]
 
     def ranks(self, column: int = 0, group: int | None = None) -> Ranks:
-        return self.remember(("ranks", column, group), lambda: Ranks(self.responses, column, group))
+        blocks, histogram = self.rows.ranked or (None, None)
+        known = histogram if (blocks, column, group) == (self.responses, 0, None) else None
+        return self.remember(
+            ("ranks", column, group), lambda: Ranks(self.responses, column, group, known)
+        )
 
     def sums(self, *functions: ResponseFunctions) -> list[Sums]:
         """Sums about the mean, for several methods in one pass over X."""
