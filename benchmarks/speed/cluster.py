@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,8 @@ from benchmarks.peers import local_cluster
 from benchmarks.timing import Comparison, timed
 from sdrscale.metrics import rho_squared
 
-WORKER_BYTES = 750e6
-COLUMNS, CHUNK_ROWS = 50, 125_000
+WORKER_BYTES = 800e6
+COLUMNS, CHUNK_ROWS = 50, 100_000
 
 
 def _health(client: Client) -> tuple[set[str], int]:
@@ -31,7 +31,9 @@ def _health(client: Client) -> tuple[set[str], int]:
     return set(spilled), int(sum(spilled.values()))
 
 
-def larger_than_memory(client: Client, folder: Path) -> Iterator[Comparison]:
+def larger_than_memory(
+    client: Client, folder: Path, methods: list[Any], runs: int
+) -> Iterator[Comparison]:
     n = round(4 * 2 * WORKER_BYTES / (8 * COLUMNS))
     X, y, truth = sdr.datasets.make_dong(8, n, COLUMNS, chunks=CHUNK_ROWS)
     stores = (folder / "X", folder / "y")
@@ -43,13 +45,16 @@ def larger_than_memory(client: Client, folder: Path) -> Iterator[Comparison]:
     )
     X, y = map(da.from_zarr, stores)
     head, workers = X[:20_000].compute(), _health(client)[0]
-    gram = min(timed(lambda: (X.T @ X).compute()).seconds for _ in range(2))
-    methods: list[Any] = [sdr.SIR(), sdr.SAVE(), sdr.DR(), sdr.PHD(), sdr.Fourier()]
-    for method in [*methods, sdr.CSS(sdr.DR(), degree=2), sdr.MAVE(), sdr.AutoSDR()]:
+
+    def best(work: Callable[[], Any]) -> float:
+        return min(timed(work).seconds for _ in range(runs))
+
+    gram = best(lambda: (X.T @ X).compute())
+    for method in methods:
         method.fit(X[: 4 * CHUNK_ROWS : 20], y[: 4 * CHUNK_ROWS : 20])
-        seconds, (alive, spilled) = timed(lambda m=method: m.fit(X, y)).seconds, _health(client)
+        seconds, (alive, spilled) = best(lambda m=method: m.fit(X, y)), _health(client)
         yield Comparison(
-            f"{type(method).__name__}, {X.nbytes / 1e9:.0f} GB of Zarr, two workers of 750 MB",
+            f"{type(method).__name__}, {X.nbytes / 1e9:.1f} GB of Zarr, two workers of 800 MB",
             seconds,
             "Dask's X.T @ X",
             gram,
@@ -88,13 +93,19 @@ def more_workers() -> Iterator[Comparison]:
         yield Comparison(case, seconds[name, 2], "one worker", seconds[name, 1])
 
 
-def run() -> Iterator[Comparison]:
+def from_a_store(methods: list[Any], runs: int) -> Iterator[Comparison]:
     with (
         local_cluster(2, WORKER_BYTES) as cluster,
         Client(cluster) as client,
         tempfile.TemporaryDirectory() as folder,
     ):
-        yield from larger_than_memory(client, Path(folder))
+        yield from larger_than_memory(client, Path(folder), methods, runs)
+
+
+def run() -> Iterator[Comparison]:
+    yield from from_a_store([sdr.SIR(), sdr.SAVE(), sdr.DR(), sdr.PHD()], runs=3)
+    iterative = [sdr.Fourier(), sdr.CSS(sdr.DR(), degree=2), sdr.MAVE(), sdr.AutoSDR()]
+    yield from from_a_store(iterative, runs=1)
     with local_cluster(2) as cluster, Client(cluster) as client:
         yield from many_chunks(client)
     yield from more_workers()

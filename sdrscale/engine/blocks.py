@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sdrscale.arrays import Array
-from sdrscale.engine.block import Block, concatenate, split_rows, split_table
+from sdrscale.engine.block import Block, concatenate, rows_per_block, split_rows, split_table
 from sdrscale.engine.items import Items
 from sdrscale.engine.threads import ThreadItems
 
@@ -32,6 +32,12 @@ def merge(left: Any, right: Any) -> Any:
     return left + right
 
 
+def _mapped(block: Block, maps: tuple[Callable[[Block], Block], ...]) -> Block:
+    for function in maps:
+        block = function(block)
+    return block
+
+
 @dataclass(frozen=True, eq=False)
 class Blocks:
     """Aligned row blocks of X, y and weights, on threads or on the active Dask scheduler.
@@ -40,10 +46,11 @@ class Blocks:
     hold only small values, and must return results and not warn. A block may be empty.
     """
 
-    items: Items
+    source: Items
     #: The rows and the total weight of each block, once `numbered` has recorded them.
     sizes: Array | None = None
     masses: Array | None = None
+    maps: tuple[Callable[[Block], Block], ...] = ()
 
     @classmethod
     def of(cls, block: Block, n_jobs: int | None = None, max_rows: int | None = None) -> Blocks:
@@ -54,23 +61,34 @@ class Blocks:
         return cls(ThreadItems(parts, n_jobs), sizes, np.array([p.weights.sum() for p in parts]))
 
     @property
+    def items(self) -> Items:
+        """The whole blocks, with the maps applied."""
+        maps = self.maps
+        return self.source.map(lambda block, _: _mapped(block, maps)) if maps else self.source
+
+    @property
     def n_rows(self) -> int:
         return int(self._extents()[0].sum())
 
     def map(self, function: Callable[[Block], Block]) -> Blocks:
-        """Blocks that pass through the function whenever they are used.
+        """Blocks that pass through the function whenever they are used, whole or in pieces.
 
         After `numbered`, a function that drops rows or changes weights rules out `take`.
         """
-        return Blocks(self.items.map(lambda block, _: function(block)), self.sizes, self.masses)
+        return Blocks(self.source, self.sizes, self.masses, (*self.maps, function))
 
     def reduce(self, statistic: Callable[[Block], T]) -> T:
         """One pass: the statistic of pieces of bounded size, merged in a fixed order."""
 
-        def of_block(block: Block, _: int) -> T:
-            return functools.reduce(merge, map(statistic, block.pieces()))
+        maps = self.maps
 
-        return self.items.map(of_block).fold(merge)
+        def of_block(block: Block, _: int) -> T:
+            # Maps make copies, so they get smaller pieces.
+            length = max(rows_per_block(block.X.shape[1]) // (4 if maps else 1), 1)
+            pieces = (_mapped(piece, maps) for piece in block.pieces(length))
+            return functools.reduce(merge, map(statistic, pieces))
+
+        return self.source.map(of_block).fold(merge)
 
     def collect(self, function: Callable[[Block], T]) -> list[T]:
         """One pass: a small result for each whole block, in order."""

@@ -20,6 +20,7 @@ from dask.base import get_scheduler
 from dask.callbacks import Callback
 from dask.highlevelgraph import HighLevelGraph
 
+from sdrscale.engine.allocation import reusing_memory
 from sdrscale.engine.items import LOCAL_BUDGET_BYTES, Items, Step, apply_steps
 from sdrscale.engine.job import Progress, begin_pass
 from sdrscale.engine.threads import ThreadItems, count_threads
@@ -64,7 +65,13 @@ def _load_steps(pickled: bytes) -> _Steps:
 
 
 def _run_steps(item: Any, steps: _Steps, block_id: tuple[int, ...]) -> Any:
-    return apply_steps(steps.steps, item, block_id[0])
+    with reusing_memory():
+        return apply_steps(steps.steps, item, block_id[0])
+
+
+def _run_combination(function: Callable[..., Any], *items: Any) -> Any:
+    with reusing_memory():
+        return function(*items)
 
 
 @dataclass(eq=False)
@@ -85,9 +92,10 @@ class DaskItems:
 
     def combine(self, function: Callable[..., Any], picks: Sequence[Sequence[int]]) -> DaskItems:
         array, name = self._array(), unique_name("combine")
+        task = functools.partial(_run_combination, function)
         rest = (0,) * (array.ndim - 1)
         layer = {
-            (name, index): (function, *((array.name, int(item), *rest) for item in pick))
+            (name, index): (task, *((array.name, int(item), *rest) for item in pick))
             for index, pick in enumerate(picks)
         }
         graph = HighLevelGraph.from_collections(name, layer, dependencies=[array])
