@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
-_ENOUGH_SECONDS = 0.7
 _MOST_RUNS = 300
 
 
@@ -38,14 +37,14 @@ class Comparison(NamedTuple):
         }
 
 
-def timed(work: Callable[[], Any], threads: int = 1) -> Timed:
+def timed(work: Callable[[], Any], threads: int = 1, enough_seconds: float = 0.7) -> Timed:
     """The best of as many runs as fit in a moment. Warm the kernels up first.
 
     `threads` limits BLAS; give our own estimators the same number as n_jobs.
     """
     times: list[float] = []
     with threadpool_limits(threads):
-        while sum(times) < _ENOUGH_SECONDS and len(times) < _MOST_RUNS:
+        while sum(times) < enough_seconds and len(times) < _MOST_RUNS:
             start = time.perf_counter()
             value = work()
             times.append(time.perf_counter() - start)

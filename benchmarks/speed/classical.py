@@ -46,7 +46,10 @@ def against_save_and_fewer_rows(n: int) -> Iterator[Comparison]:
 
 def gcr_against_fourier(n: int) -> Comparison:
     X, y = two_indices(n, 10)
-    ours, theirs = time_fit(sdr.GCR(), X, y), time_fit(sdr.Fourier(n_frequencies=None), X, y)
+    ours, theirs = (
+        time_fit(sdr.GCR(), X, y),
+        time_fit(sdr.Fourier(n_frequencies=None, density="normal"), X, y),
+    )
     case, against = f"GCR, n = {n:,}, p = 10 (target 1)", "our exact Fourier"
     return Comparison(case, ours.seconds, against, theirs.seconds, accuracy(ours, theirs))
 

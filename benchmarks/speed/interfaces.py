@@ -24,6 +24,7 @@ from benchmarks.timing import Comparison, timed
 from sdrscale.arrays import Array
 
 THREADS = 2
+_MOMENT = 0.2
 SHAPES = "200x5 1e4x50 1e6x5"
 _NEEDS_AN_ESTIMATOR = ["CSS", "AutoDimension"]
 _FUNCTIONS = ["dimension_test", "coordinate_test", "ladle", "bootstrap", "asymptotic_covariance"]
@@ -65,11 +66,11 @@ def sweep(n: int, p: int) -> Iterator[Comparison]:
     for name, call in calls().items():
         with contextlib.suppress(ValueError):  # past the method's stated limits
             call(X[:5000], y[:5000])
-            baselines[name] = call, timed(lambda call=call: call(X, y), THREADS).seconds
+            baselines[name] = call, timed(lambda call=call: call(X, y), THREADS, _MOMENT).seconds
     for kind, table, response in inputs(X, y):
         for name, (call, baseline) in baselines.items():
             call(table[:5000], response[:5000])
-            seconds = timed(lambda c=call, X=table, y=response: c(X, y), THREADS).seconds
+            seconds = timed(lambda c=call, X=table, y=response: c(X, y), THREADS, _MOMENT).seconds
             yield Comparison(f"{name}, n = {n:,}, p = {p}, {kind}", seconds, "NumPy", baseline)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -36,6 +36,12 @@ def _mapped(block: Block, maps: tuple[Callable[[Block], Block], ...]) -> Block:
     for function in maps:
         block = function(block)
     return block
+
+
+def _mapped_pieces(block: Block, maps: tuple[Callable[[Block], Block], ...]) -> Iterator[Block]:
+    """Maps make copies, so they get smaller pieces."""
+    length = max(rows_per_block(block.X.shape[1]) // (8 if maps else 1), 1)
+    return (_mapped(piece, maps) for piece in block.pieces(length))
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,10 +89,7 @@ class Blocks:
         maps = self.maps
 
         def of_block(block: Block, _: int) -> T:
-            # Maps make copies, so they get smaller pieces.
-            length = max(rows_per_block(block.X.shape[1]) // (4 if maps else 1), 1)
-            pieces = (_mapped(piece, maps) for piece in block.pieces(length))
-            return functools.reduce(merge, map(statistic, pieces))
+            return functools.reduce(merge, map(statistic, _mapped_pieces(block, maps)))
 
         return self.source.map(of_block).fold(merge)
 
@@ -121,16 +124,23 @@ class Blocks:
         ends = self._extents()[1].cumsum()
         points = (np.arange(size) + np.random.default_rng(seed).random(size)) * (ends[-1] / size)
         bounds = np.concatenate([[0], points.searchsorted(ends[:-1]), [size]])
+        maps = self.maps
 
         def pick(block: Block, index: int) -> list[Block]:
             own = points[bounds[index] : bounds[index + 1]] - (ends[index - 1] if index else 0)
             hits = block.weights.cumsum()[:-1].searchsorted(own, side="right")
-            if block.weight is None:
-                return [block.rows(hits)]
-            rows, counts = np.unique(hits, return_counts=True)
-            return [block.rows(rows)._replace(weight=counts.astype(float))]
+            picked, first = [], 0
+            for piece in _mapped_pieces(block, maps):
+                rows = hits[(hits >= first) & (hits < first + piece.n_rows)] - first
+                first += piece.n_rows
+                if piece.weight is None:
+                    picked.append(piece.rows(rows))
+                else:
+                    rows, counts = np.unique(rows, return_counts=True)
+                    picked.append(piece.rows(rows)._replace(weight=counts.astype(float)))
+            return picked
 
-        return concatenate(self.items.map(pick).fold(merge))._replace(start=0)
+        return concatenate(self.source.map(pick).fold(merge))._replace(start=0)
 
     def grid(self) -> Blocks:
         """The rows regrouped into at most MAX_GRID equal blocks and kept, for pair work."""
