@@ -15,7 +15,6 @@ from benchmarks.peers import local_cluster
 from benchmarks.timing import Comparison, timed
 from sdrscale.metrics import rho_squared
 
-WORKER_BYTES = 800e6
 COLUMNS, CHUNK_ROWS = 50, 100_000
 
 
@@ -32,9 +31,9 @@ def _health(client: Client) -> tuple[set[str], int]:
 
 
 def larger_than_memory(
-    client: Client, folder: Path, methods: list[Any], runs: int
+    client: Client, folder: Path, methods: list[Any], runs: int, limit: float
 ) -> Iterator[Comparison]:
-    n = round(4 * 2 * WORKER_BYTES / (8 * COLUMNS))
+    n = round(4 * 2 * limit / (8 * COLUMNS))
     X, y, truth = sdr.datasets.make_dong(8, n, COLUMNS, chunks=CHUNK_ROWS)
     stores = (folder / "X", folder / "y")
     da.compute(
@@ -54,7 +53,7 @@ def larger_than_memory(
         method.fit(X[: 4 * CHUNK_ROWS : 20], y[: 4 * CHUNK_ROWS : 20])
         seconds, (alive, spilled) = best(lambda m=method: m.fit(X, y)), _health(client)
         yield Comparison(
-            f"{type(method).__name__}, {X.nbytes / 1e9:.1f} GB of Zarr, two workers of 800 MB",
+            f"{type(method).__name__}, {X.nbytes / 1e9:.1f} GB of Zarr, workers of {limit / 1e9} GB",
             seconds,
             "Dask's X.T @ X",
             gram,
@@ -93,19 +92,21 @@ def more_workers() -> Iterator[Comparison]:
         yield Comparison(case, seconds[name, 2], "one worker", seconds[name, 1])
 
 
-def from_a_store(methods: list[Any], runs: int) -> Iterator[Comparison]:
+def from_a_store(methods: list[Any], runs: int, limit: float = 800e6) -> Iterator[Comparison]:
+    """On two workers, each with this limit on its bytes."""
     with (
-        local_cluster(2, WORKER_BYTES) as cluster,
+        local_cluster(2, limit) as cluster,
         Client(cluster) as client,
         tempfile.TemporaryDirectory() as folder,
     ):
-        yield from larger_than_memory(client, Path(folder), methods, runs)
+        yield from larger_than_memory(client, Path(folder), methods, runs, limit)
 
 
 def run() -> Iterator[Comparison]:
     yield from from_a_store([sdr.SIR(), sdr.SAVE(), sdr.DR(), sdr.PHD()], runs=3)
-    iterative = [sdr.Fourier(), sdr.CSS(sdr.DR(), degree=2), sdr.MAVE(), sdr.AutoSDR()]
+    iterative = [sdr.Fourier(), sdr.CSS(sdr.DR(), degree=2), sdr.MAVE()]
     yield from from_a_store(iterative, runs=1)
+    yield from from_a_store([sdr.AutoSDR()], runs=1, limit=1e9)
     with local_cluster(2) as cluster, Client(cluster) as client:
         yield from many_chunks(client)
     yield from more_workers()
