@@ -53,7 +53,7 @@ def larger_than_memory(
         method.fit(X[: 4 * CHUNK_ROWS : 20], y[: 4 * CHUNK_ROWS : 20])
         seconds, (alive, spilled) = best(lambda m=method: m.fit(X, y)), _health(client)
         yield Comparison(
-            f"{type(method).__name__}, {X.nbytes / 1e9:.1f} GB of Zarr, workers of {limit / 1e9} GB",
+            f"{type(method).__name__}, {X.nbytes / 1e9:.1f} GB of Zarr, {limit / 1e9} GB workers",
             seconds,
             "Dask's X.T @ X",
             gram,

@@ -73,6 +73,8 @@ def run(scale: float = 1.0) -> Iterator[Comparison]:
     one = _ours(medium, **EXACT)
     yield _compare(exact(medium), one, "blocked NumPy", timed(lambda: blocked_numpy(X, y)))
     yield _compare(f"{exact(medium)}, 2 threads", _ours(medium, 2, **EXACT), "1 thread", one)
+    longer = [_ours(3 * medium, threads, **EXACT) for threads in (2, 1)]
+    yield _compare(f"{exact(3 * medium)}, 2 threads", longer[0], "1 thread", longer[1])
     itdr = run_r("itdr", ITDR, [_data(small)])
     yield _compare(exact(small), _ours(small, **EXACT), "R itdr", itdr[0] if itdr else None)
 
