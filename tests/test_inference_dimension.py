@@ -175,3 +175,8 @@ def test_auto_dimension_takes_the_inner_nan_policy():
     X[0, 0] = np.nan
     fit = sdr.AutoDimension(sdr.SIR(nan_policy="omit")).fit(X, y)
     assert fit.n_omitted_ == 1 and np.isnan(fit.transform(X)).sum() == fit.n_components_ == 1
+
+
+def test_a_linear_trend_does_not_hide_a_direction_from_phd():
+    draws = [two_index_data(1000, seed=seed) for seed in range(10)]
+    assert [sdr.AutoDimension(sdr.PHD()).fit(X, y).n_components_ for X, y in draws] == [2] * 10

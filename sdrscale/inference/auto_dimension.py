@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from sdrscale.inference.cross_validation import cross_validate
 from sdrscale.inference.dimension import choose_test, run_in_turn
@@ -20,6 +21,7 @@ from sdrscale.methods.fitting.invariance import Holds, Invariance
 from sdrscale.methods.fitting.parameters import check_choice, check_integer, check_number
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.opg import OPG
+from sdrscale.methods.phd import PHD
 from sdrscale.methods.sir import SIR
 
 _SHARED_DEFAULTS = {
@@ -124,7 +126,9 @@ class AutoDimension(Reducer):
 
     def estimate(self, data: Training) -> Estimate:
         method = self.reader
-        study = Study.of(method, data, self.block_length, self.random_state)
+        # A linear trend leaves the Hessian alone, and only adds noise that hides its rank.
+        judged = clone(method).set_params(residuals=True) if isinstance(method, PHD) else method
+        study = Study.of(judged, data, self.block_length, self.random_state)
         criterion = self._criterion(study)
         values, d = self._choose(study, criterion)
         found = with_components(method, max(d, 1)).estimate(data)
