@@ -21,7 +21,7 @@ from sdrscale.labels.outputs import Output, map_rows
 from sdrscale.labels.source import Source, read_predictors, read_source
 from sdrscale.methods.base import Reducer, estimator
 from sdrscale.methods.fitting.parameters import check_integer, check_number, check_reading
-from sdrscale.methods.fitting.storable import Storable, is_fitted_name
+from sdrscale.methods.fitting.storable import Storable
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.prediction_rows import (
     ForeignScores,
@@ -99,8 +99,7 @@ class Predictor(Storable, BaseEstimator):
         state |= {"n_features_in_": trial.features_.size}
         if (names := trial.features_.text_names) is not None:
             state["feature_names_in_"] = names
-        for name in list(filter(is_fitted_name, vars(self))):
-            delattr(self, name)
+        self._forget_fit()
         return self.restore(state)
 
     def to_dataset(self) -> xr.Dataset:

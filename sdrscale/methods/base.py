@@ -29,7 +29,7 @@ from sdrscale.methods.fitting.parameters import (
     parameters_as_json,
 )
 from sdrscale.methods.fitting.preparation import prepare
-from sdrscale.methods.fitting.storable import Storable, is_fitted_name
+from sdrscale.methods.fitting.storable import Storable
 from sdrscale.methods.fitting.training import Training
 from sdrscale.version import __version__
 
@@ -211,10 +211,8 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
 
     def adopt(self, result: Result) -> Self:
         """Become the fit that a result describes, in place of any earlier one."""
-        attributes = self.__dict__
-        for name in list(filter(is_fitted_name, attributes)):
-            del attributes[name]
-        attributes.update({f"{name}_": detail.value for name, detail in result.details.items()})
+        self._forget_fit()
+        self.__dict__.update({f"{name}_": detail.value for name, detail in result.details.items()})
         self.result_ = result
         self.components_, self.mean_ = result.components, result.mean
         self.eigenvalues_ = result.eigenvalues

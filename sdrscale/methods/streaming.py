@@ -161,8 +161,7 @@ class OnePassMethod(MomentMethod):
             data.provide(functions, tally.against(functions).centred())
             estimate = self.solve(data, functions)
         except ValueError as refusal:
-            for name in list(filter(is_fitted_name, vars(self))):
-                delattr(self, name)
+            self._forget_fit()
             self._waiting = _Waiting(history, str(refusal))
             return self
         return self._conclude(replace(estimate, state=history.to_state()), data)

@@ -37,6 +37,10 @@ class Storable:
         """What `restore` needs: arrays, labels, containers of them and other `Storable` fits."""
         return {name: value for name, value in vars(self).items() if is_fitted_name(name)}
 
+    def _forget_fit(self) -> None:
+        for name in list(filter(is_fitted_name, vars(self))):
+            del self.__dict__[name]
+
     def restore(self, state: dict[str, Any]) -> Self:
         """Become the fit that `fitted_state` described."""
         vars(self).update({name: state[name] for name in filter(is_fitted_name, state)})
