@@ -1,6 +1,5 @@
 """Small labelled data, and exact comparisons of fits, for the tests of saving and display."""
 
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -33,7 +32,7 @@ def without_directions(fit):
     result = fit.result_
     details = {name: each for name, each in result.details.items() if "component" not in each.dims}
     none = result.components[:0]
-    return fit.adopt(replace(result, components=none, patterns=none, details=details))
+    return fit.adopt(result._replace(components=none, patterns=none, details=details))
 
 
 def assert_identical_fits(first, second, X):

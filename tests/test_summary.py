@@ -7,7 +7,6 @@ import re
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -63,7 +62,7 @@ def test_summary_tells_convergence_and_labelled_details():
         "candidate": Detail(np.array(["one", "two"]), ("candidate",)),
         "candidate_weight": Detail(np.array([0.25, 0.75]), ("candidate",)),
     }
-    text = str(fit.adopt(replace(fit.result_, details=fit.result_.details | details)).summary())
+    text = str(fit.adopt(fit.result_._replace(details=fit.result_.details | details)).summary())
     assert "NOT converged after 50 iterations" in text
     assert re.search(r"candidate +weight\n  one +0.25\n  two +0.75", text)
 

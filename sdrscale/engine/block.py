@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sdrscale.arrays import Array
+from sdrscale.arrays import Array, ones
 
 _BLOCK_VALUES = 2**22
 _MIN_BLOCK_VALUES = 2**18
@@ -38,7 +39,7 @@ class Block(NamedTuple):
     @property
     def weights(self) -> Array:
         """The weights, with ones where none were given."""
-        return np.ones(self.n_rows) if self.weight is None else self.weight
+        return ones(len(self.y)) if self.weight is None else self.weight
 
     def rows(self, which: Any) -> Block:
         """The rows that a slice, a mask or an index array picks."""
@@ -46,13 +47,12 @@ class Block(NamedTuple):
         X, y, weight, groups = (None if part is None else part[which] for part in self[:4])
         return Block(X, y, weight, groups, self.start + offset)  # type: ignore[arg-type]
 
-    def pieces(self, max_rows: int | None = None) -> Iterator[Block]:
+    def pieces(self, max_rows: int | None = None) -> Iterable[Block]:
         """Views of nearly equal length; by default, of the size that suits one task."""
         max_rows = max_rows or rows_per_block(self.X.shape[1])
-        if self.n_rows <= max_rows:
-            yield self
-        else:
-            yield from map(self.rows, split_rows(self.n_rows, max_rows))
+        if len(self.y) <= max_rows:
+            return (self,)
+        return map(self.rows, split_rows(len(self.y), max_rows))
 
     def without_predictors(self) -> Block:
         # Copies, because a y cut from the same table as X would keep that table alive.
@@ -69,6 +69,7 @@ def concatenate(blocks: Sequence[Block]) -> Block:
     return Block(X, y, weight, groups, blocks[0].start)  # type: ignore[arg-type]
 
 
+@cache
 def rows_per_block(n_features: int) -> int:
     """Few enough rows that a copy is cheap, and enough that a p x p result is small beside them."""
     width = max(n_features, 1)
@@ -85,8 +86,9 @@ def split_table(n_rows: int, n_features: int) -> list[slice]:
 
 def split_rows(n_rows: int, max_rows: int) -> list[slice]:
     """Nearly equal runs of at most max_rows. They never depend on the number of threads."""
-    count = max(-(-n_rows // max_rows), 1)
-    if count > 1:
-        count += count % 2  # an odd run would leave a thread idle at the end
+    if n_rows <= max_rows:
+        return [slice(0, n_rows)]
+    count = -(-n_rows // max_rows)
+    count += count % 2  # an odd run would leave a thread idle at the end
     bounds = [n_rows * index // count for index in range(count + 1)]
     return [slice(*bounds[index : index + 2]) for index in range(count)]

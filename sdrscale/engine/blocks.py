@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import numpy as np
@@ -38,13 +39,15 @@ def _mapped(block: Block, maps: tuple[Callable[[Block], Block], ...]) -> Block:
     return block
 
 
-def _mapped_pieces(block: Block, maps: tuple[Callable[[Block], Block], ...]) -> Iterator[Block]:
+def _mapped_pieces(block: Block, maps: tuple[Callable[[Block], Block], ...]) -> Iterable[Block]:
     """Maps make copies, so they get smaller pieces."""
-    length = max(rows_per_block(block.X.shape[1]) // (8 if maps else 1), 1)
+    if not maps:
+        return block.pieces()
+    length = max(rows_per_block(block.X.shape[1]) // 8, 1)
     return (_mapped(piece, maps) for piece in block.pieces(length))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Blocks:
     """Aligned row blocks of X, y and weights, on threads or on the active Dask scheduler.
 
@@ -105,10 +108,10 @@ class Blocks:
 
     def numbered(self, sizes: Array, masses: Array) -> Blocks:
         """Blocks that know where they start, given each one's rows and total weight."""
-        starts = sizes.cumsum() - sizes
+        starts = [0, *accumulate(sizes.tolist())]
 
         def number(block: Block, index: int) -> Block:
-            return block._replace(start=int(starts[index]))
+            return block if block.start == starts[index] else block._replace(start=starts[index])
 
         return Blocks(self.items.map(number), sizes, masses)
 

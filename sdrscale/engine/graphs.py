@@ -10,7 +10,7 @@ import functools
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import dask
 import dask.array as da
@@ -80,12 +80,10 @@ class DaskItems:
     n_jobs: int | None
     steps: tuple[Step, ...] = ()
 
+    lazy: ClassVar[bool] = True
+
     def __len__(self) -> int:
         return int(self.source.numblocks[0])
-
-    @property
-    def lazy(self) -> bool:
-        return True
 
     def map(self, step: Step) -> DaskItems:
         return DaskItems(self.source, self.n_jobs, (*self.steps, step))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ClassVar, Protocol
 
 #: Called with an item and its index.
 Step = Callable[[Any, int], Any]
@@ -14,12 +14,10 @@ LOCAL_BUDGET_BYTES = 2**30
 
 class Items(Protocol):
     n_jobs: int | None
+    #: Whether Dask runs the work.
+    lazy: ClassVar[bool]
 
     def __len__(self) -> int: ...
-
-    @property
-    def lazy(self) -> bool:
-        """Whether Dask runs the work."""
 
     def map(self, step: Step) -> Items:
         """Each item passed through the step."""
@@ -30,7 +28,7 @@ class Items(Protocol):
     def fold(self, merge: Callable[[Any, Any], Any]) -> Any:
         """All items merged in an order that depends on their number alone."""
 
-    def results(self) -> Iterator[Any]:
+    def results(self) -> Iterable[Any]:
         """The items, computed, in order."""
 
     def persist(self) -> Items:

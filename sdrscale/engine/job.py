@@ -5,8 +5,6 @@ from __future__ import annotations
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -78,22 +76,26 @@ def _blas_libraries() -> list[Any]:
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-@contextmanager
-def running(label: str) -> Iterator[None]:
+class running:
     """Run a job with single-threaded BLAS, since the engine's own threads use the cores."""
-    libraries, progress = _blas_libraries(), Progress(label)
-    # Overlapping limits would restore each other's values, so only one holder sets them.
-    holds_blas = _blas_lock.acquire(blocking=False)
-    before = [(library, library.num_threads) for library in libraries if holds_blas]
-    token = _progress.set(_progress.get() or progress)
-    try:
-        for library, _ in before:
-            library.set_num_threads(1)
-        yield
-    finally:
-        _progress.reset(token)
-        for library, count in before:
+
+    def __init__(self, label: str) -> None:
+        self._progress = Progress(label)
+
+    def __enter__(self) -> None:
+        libraries, self._before = _blas_libraries(), []
+        self._token = _progress.set(_progress.get() or self._progress)
+        # Overlapping limits would restore each other's values, so only one holder sets them.
+        self._holds_blas = _blas_lock.acquire(blocking=False)
+        for library in libraries if self._holds_blas else ():
+            if (count := library.get_num_threads()) != 1:
+                self._before.append((library, count))
+                library.set_num_threads(1)
+
+    def __exit__(self, *error: object) -> None:
+        _progress.reset(self._token)
+        for library, count in self._before:
             library.set_num_threads(count)
-        if holds_blas:
+        if self._holds_blas:
             _blas_lock.release()
-        progress.close()
+        self._progress.close()

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import functools
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from sdrscale.engine.items import LOCAL_BUDGET_BYTES, Step, apply_steps
 from sdrscale.engine.job import begin_pass
@@ -28,12 +28,10 @@ class ThreadItems:
     n_jobs: int | None
     steps: tuple[Step, ...] = ()
 
+    lazy: ClassVar[bool] = False
+
     def __len__(self) -> int:
         return len(self.sources)
-
-    @property
-    def lazy(self) -> bool:
-        return False
 
     def map(self, step: Step) -> ThreadItems:
         return ThreadItems(self.sources, self.n_jobs, (*self.steps, step))
@@ -46,10 +44,12 @@ class ThreadItems:
     def fold(self, merge: Callable[[Any, Any], Any]) -> Any:
         return functools.reduce(merge, self.results())
 
-    def results(self) -> Iterator[Any]:
-        if len(self) == 1:
-            yield self._compute(0)
-            return
+    def results(self) -> Iterable[Any]:
+        if len(self.sources) == 1:
+            return (apply_steps(self.steps, self.sources[0], 0),)
+        return self._with_progress()
+
+    def _with_progress(self) -> Iterator[Any]:
         progress = begin_pass()
         for done, result in enumerate(self._in_order(), start=1):
             if progress:

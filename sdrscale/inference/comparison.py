@@ -100,7 +100,7 @@ def _fit_all(
     for group in alike.values():
         data = next(iter(group.values())).read(X, y, sample_weight)
         summed = filter(is_moment_method, group.values())
-        data.sums(*(method.response_functions(data) for method in summed))
+        data.sum_together([method.response_functions(data) for method in summed])
         results |= {name: to_result(method.estimate(data), data) for name, method in group.items()}
     return results
 

@@ -39,7 +39,7 @@ def count_free(method: Any, data: Training) -> int:
     functions = method.response_functions(data)
     moments = data.moments(functions)
     if method.second_order:
-        return int(np.count_nonzero(moments.shares)) - 1
+        return moments.n_occupied - 1
     return min(limit.most for limit in method.limits(moments, functions))
 
 

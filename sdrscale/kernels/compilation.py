@@ -24,5 +24,5 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 def read_only(values: Array) -> Array:
     """A read-only view, so that writable and read-only inputs share one compilation."""
     view = values.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view

@@ -7,64 +7,103 @@ from sdrscale.kernels.compilation import kernel
 
 
 @kernel()
-def center_by_slice(
+def _start_runs(codes: Array, cursor: Array) -> None:
+    """Set cursor (H,), which holds zeros, to where each slice starts once the rows are sorted."""
+    if len(cursor) > 1:
+        for code in codes:
+            cursor[code] += 1
+    start = 0
+    for code in range(len(cursor)):
+        cursor[code], start = start, start + cursor[code]
+
+
+@kernel()
+def center_rows(
     X: Array,
     origin: Array,
+    values: Array,
     weight: Array,
     codes: Array,
     cursor: Array,
-    centred: Array,
-    first: Array,
+    rows: Array,
+    by_slice: Array,
 ) -> None:
-    """Write sqrt(w) (x - origin) to centred (n, p) and add w (x - origin) to first (H, p).
+    """Write √w u to rows (n, k), for u = (x - origin, 1, values) and then zeros.
 
-    X is (n, p) and codes (n,) are in [0, H). With an empty cursor the rows keep their order;
-    otherwise a row of slice h goes to row cursor[h], which then advances.
+    X is (n, p) and values (n, m). The rows keep their order if cursor is empty. If it holds H
+    zeros they are sorted by codes (n,), and it is left at the end of each slice. Unless by_slice
+    (H, k) is empty, w (x - origin, 1) is added to the row of each code.
     """
-    for row in range(X.shape[0]):
-        code = codes[row]
-        place = row
-        if len(cursor):
-            place = cursor[code]
-            cursor[code] += 1
-        root = np.sqrt(weight[row])
-        source, target, total = X[row], centred[place], first[code]
-        for column in range(len(origin)):
-            value = root * (source[column] - origin[column])
-            target[column] = value
-            total[column] += root * value
+    p = len(origin)
+    _start_runs(codes, cursor)
+    for row in range(len(X)):
+        place, root = row, np.sqrt(weight[row])
+        if len(cursor) > 1:
+            place = cursor[codes[row]]
+            cursor[codes[row]] += 1
+        source, target = X[row], rows[place]
+        if len(by_slice):
+            total = by_slice[codes[row]]
+            for column in range(p):
+                value = root * (source[column] - origin[column])
+                target[column] = value
+                total[column] += root * value
+            total[p] += weight[row]
+        else:
+            for column in range(p):
+                target[column] = root * (source[column] - origin[column])
+        target[p] = root
+        for term in range(values.shape[1]):
+            target[p + 1 + term] = root * values[row, term]
+        for column in range(p + 1 + values.shape[1], len(target)):
+            target[column] = 0.0
+    if len(cursor) == 1:
+        cursor[0] = len(X)
 
 
 @kernel(fastmath={"reassoc", "contract"})
-def center_columns_by_slice(
+def center_columns(
     X: Array,
     origin: Array,
+    values: Array,
     weight: Array,
     codes: Array,
     cursor: Array,
     columns: Array,
-    first: Array,
+    by_slice: Array,
 ) -> None:
-    """As center_by_slice with a cursor, for an X stored by columns, as a data frame's is.
+    """As center_rows with a cursor, into columns (k, n), for an X stored by columns.
 
-    Reading such an X by rows takes twice as long. The result goes to columns (p + 1, n), whose
-    last row is scratch space.
+    A data frame's is, and reading it by rows takes twice as long.
     """
-    places, roots = np.empty(len(codes), dtype=np.uint64), np.empty(len(codes))
-    for row in range(len(codes)):
-        places[row], roots[row] = cursor[codes[row]], np.sqrt(weight[row])
-        columns[-1, places[row]] = roots[row]
-        cursor[codes[row]] += 1
-    for column in range(len(origin)):
+    n, p = X.shape
+    places, roots = np.empty(n, dtype=np.uint64), np.sqrt(weight)
+    _start_runs(codes, cursor)
+    for row in range(n):
+        code = codes[row] if len(cursor) > 1 else 0
+        places[row], columns[p, cursor[code]] = cursor[code], roots[row]
+        for term in range(values.shape[1]):
+            columns[p + 1 + term, cursor[code]] = roots[row] * values[row, term]
+        if len(by_slice):
+            by_slice[code, p] += weight[row]
+        cursor[code] += 1
+    for column in range(p + 1 + values.shape[1], len(columns)):
+        for row in range(n):
+            columns[column, row] = 0.0
+    for column in range(p):
         source, target, shift, start = X[:, column], columns[column], origin[column], 0
-        for row in range(len(codes)):
-            target[places[row]] = roots[row] * (source[row] - shift)
-        for code in range(len(cursor)):
-            values, factors = target[start : cursor[code]], columns[-1, start : cursor[code]]
+        if len(cursor) > 1:
+            for row in range(n):
+                target[places[row]] = roots[row] * (source[row] - shift)
+        else:
+            for row in range(n):
+                target[row] = roots[row] * (source[row] - shift)
+        for code in range(len(by_slice)):
+            run, factors = target[start : cursor[code]], columns[p, start : cursor[code]]
             total, start = 0.0, cursor[code]
-            for row in range(len(values)):
-                total += values[row] * factors[row]
-            first[code, column] += total
+            for row in range(len(run)):
+                total += run[row] * factors[row]
+            by_slice[code, column] += total
 
 
 @kernel()

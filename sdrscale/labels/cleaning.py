@@ -18,7 +18,7 @@ from sdrscale.numerics.histogram import Histogram
 from sdrscale.numerics.survey import Survey
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Rows:
     """Rows of positive weight with a complete y, without the masked cells of a grid.
 
@@ -44,7 +44,7 @@ def clean(source: Source, nan_policy: str, unmasked: Array | None = None) -> Row
     features, blocks, responses = source.features, source.blocks, source.responses
     if "sample_weight" in source.columns:
         blocks, responses = blocks.map(_drop_unweighted), responses.map(_drop_unweighted)
-    columns = np.arange(features.size)
+    columns, lazy = np.arange(features.size), blocks.source.lazy
     if features.sample_dims:
         blocks, columns = _without_masked_cells(blocks, columns, unmasked)
     unfiltered = blocks
@@ -56,9 +56,10 @@ def clean(source: Source, nan_policy: str, unmasked: Array | None = None) -> Row
     if nan_policy == "omit":
         blocks = blocks.map(_mark_incomplete)
         responses = blocks.map(Block.without_predictors)
-    elif blocks.items.lazy:
+    elif lazy:
         responses = responses.map(Block.without_predictors)
-    responses = responses.persist(8 * source.expected_rows * _width(source))
+    if responses.maps:
+        responses = responses.persist(8 * source.expected_rows * _width(source))
 
     labels = {argument: column.classes for argument, column in source.columns.items()}
     for argument, column in source.columns.items():
@@ -67,7 +68,7 @@ def clean(source: Source, nan_policy: str, unmasked: Array | None = None) -> Row
             blocks, responses = blocks.map(encoder), responses.map(encoder)
 
     histogram = None
-    if responses.items.lazy:  # most methods need ranks, and a pass costs more than a sort
+    if responses.source.lazy:  # most methods need ranks, and a pass costs more than a sort
         surveys, histogram = responses.items.map(_survey_and_rank).fold(merge)
     else:
         surveys = responses.collect(Survey.of)
@@ -84,12 +85,13 @@ def clean(source: Source, nan_policy: str, unmasked: Array | None = None) -> Row
                 'Pass nan_policy="omit" to drop those rows.'
             )
         blocks, responses = blocks.map(_drop_missing), responses.map(_drop_missing)
-    if blocks.items.lazy:
+    if lazy:
         blocks = Blocks(blocks.items.map(_verifier(surveys)))
 
     # Weights are frequencies, and each row that has any was seen at least once on average.
     scale = max(survey.n_rows / survey.weight, 1.0) if survey.n_rows else 1.0
     if scale > 1:
+        survey = survey._replace(weight=survey.weight * scale)
         blocks, responses = (
             part.map(lambda block: block._replace(weight=block.weights * scale))
             for part in (blocks, responses)
@@ -101,7 +103,7 @@ def clean(source: Source, nan_policy: str, unmasked: Array | None = None) -> Row
         features,
         blocks.numbered(sizes, masses),
         responses,
-        survey._replace(weight=survey.weight * scale),
+        survey,
         columns,
         labels["y"],
         labels.get("groups"),

@@ -25,7 +25,7 @@ MAX_CLASSES = 10_000
 
 class Column(NamedTuple):
     argument: str
-    data: Any  # a Dask collection, or values that are converted already
+    data: Any  # a Dask collection, or an array of floats
     has_labels: bool  # whether the values are class labels
     row_labels: pd.Index | None = None
     classes: Array | None = None  # set once the labels are encoded
@@ -33,7 +33,7 @@ class Column(NamedTuple):
     @property
     def reader(self) -> Column:
         """Without the values, to be sent to the tasks that convert chunks."""
-        return self._replace(data=None, row_labels=None)
+        return Column(self.argument, None, self.has_labels, None, self.classes)
 
     def convert(self, chunk: Any) -> Array:
         """(n, q) for y and else (n,): float64, or objects for labels that are not yet encoded."""
@@ -46,6 +46,8 @@ class Column(NamedTuple):
 
 def read_column(values: Any, argument: str, load: bool) -> Column:
     """Check the shape and type; unless the values are to stay lazy, convert them too."""
+    if kinds.is_plain_floats(values) and values.ndim == 1 and argument != "groups":
+        return Column(argument, values, False)
     index = values.index if kinds.is_pandas(values) else None
     if kinds.is_xarray(values):
         values = values.to_dataarray().T if kinds.is_dataset(values) else values

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,8 +49,9 @@ class Features:
 
     @classmethod
     def of_table(cls, size: int, labels: pd.Index | None = None) -> Features:
-        if labels is not None:
-            require_unique(labels, "column")
+        if labels is None:
+            return _unlabelled(size)
+        require_unique(labels, "column")
         return cls((Axis("feature", size, labels),))
 
     @property
@@ -60,9 +62,9 @@ class Features:
     def shape(self) -> tuple[int, ...]:
         return tuple(axis.size for axis in self.axes)
 
-    @property
+    @cached_property
     def size(self) -> int:
-        return math.prod(self.shape)
+        return math.prod([axis.size for axis in self.axes])
 
     @property
     def text_names(self) -> Array | None:
@@ -103,6 +105,11 @@ class Features:
         noun = "column" if len(self.axes) == 1 else "cell"
         named = (f"{noun} {self.name(columns[i])} ({counted(counts[i], 'value')})" for i in order)
         return listed(named, len(order))
+
+
+@lru_cache
+def _unlabelled(size: int) -> Features:
+    return Features((Axis("feature", size),))
 
 
 def places_among(own: Features, other: Features) -> Array:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
+
 
 def _instance_of(*paths: str) -> Callable[[Any], bool]:
     """A test for the classes at these dotted paths."""
@@ -18,6 +20,7 @@ def _instance_of(*paths: str) -> Callable[[Any], bool]:
     return lambda value: derives(type(value))  # type: ignore[arg-type]
 
 
+FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _DASK_FRAMES = "dask.dataframe.DataFrame", "dask.dataframe.Series"
 
 is_pandas = _instance_of("pandas.DataFrame", "pandas.Series")
@@ -30,9 +33,13 @@ is_dask_array = _instance_of("dask.array.Array")
 is_dask_frame = _instance_of(*_DASK_FRAMES)
 is_lazy = _instance_of("dask.array.Array", *_DASK_FRAMES)
 is_sparse = _instance_of("scipy.sparse.sparray", "scipy.sparse.spmatrix")
-_is_numpy = _instance_of("numpy.ndarray")
+
+
+def is_plain_floats(value: Any) -> bool:
+    """Whether this is a NumPy array that needs no check or conversion, as most input is."""
+    return type(value) is np.ndarray and value.dtype in FLOATS
 
 
 def is_foreign_array(value: Any) -> bool:
     """Whether this is an array of an array-API library other than NumPy."""
-    return not _is_numpy(value) and hasattr(value, "__dlpack__")
+    return not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__")

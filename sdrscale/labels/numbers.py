@@ -13,7 +13,6 @@ from sdrscale.arrays import Array
 from sdrscale.labels import kinds
 from sdrscale.labels.wording import listed
 
-_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 
 
@@ -61,8 +60,8 @@ def on_host(values: Any) -> Array:
 
 def to_floats(chunk: Any, argument: str = "X") -> Array:
     """(rows, columns) of float32 or float64; a view where the chunk is one already."""
-    if type(chunk) is np.ndarray and chunk.ndim == 2 and chunk.dtype in _FLOATS:
-        return chunk
+    if kinds.is_plain_floats(chunk) and chunk.ndim <= 2:
+        return chunk if chunk.ndim == 2 else chunk[:, None]
     if kinds.is_pandas(chunk):
         values = chunk.to_numpy(dtype=float, na_value=np.nan)
     elif kinds.is_polars(chunk):
@@ -72,7 +71,7 @@ def to_floats(chunk: Any, argument: str = "X") -> Array:
     values = values.reshape(len(values), math.prod(values.shape[1:]))
     if values.dtype == object:
         values = _objects_to_floats(values, argument)
-    elif values.dtype not in _FLOATS:
+    elif values.dtype not in kinds.FLOATS:
         values = values.astype(float)
     return values.filled(np.nan) if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
 

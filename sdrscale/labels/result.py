@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -26,8 +25,7 @@ class Detail(NamedTuple):
     dims: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
-class Result:
+class Result(NamedTuple):
     """Arrays span all p features. A masked cell has a NaN mean and zeros elsewhere."""
 
     features: Features

@@ -57,10 +57,10 @@ def read_source(
     """`beside` holds y, and may hold sample_weight and groups."""
     if beside["y"] is None:
         raise ValueError(f"{method} requires y to be passed, but the target y is None.")
-    beside = {argument: values for argument, values in beside.items() if values is not None}
+    is_grid = kinds.is_xarray(X)
     if like is not None:
         predictors = read_predictors(X, like, sample_dim, method)
-    elif kinds.is_xarray(X):
+    elif is_grid:
         from sdrscale.labels import grids
 
         predictors = grids.read_grid(X, grids.find_sample_dims(X, beside["y"], sample_dim), None)
@@ -73,22 +73,26 @@ def read_source(
             "required."
         )
     columns, index, owner = {}, predictors.row_labels, "X"
+    lazy = kinds.is_lazy(data)
+    is_lazy_frame = lazy and kinds.is_dask_frame(data)
     for argument, values in beside.items():
-        if kinds.is_xarray(X):
+        if values is None:
+            continue
+        if is_grid:
             from sdrscale.labels import grids
 
             values = grids.rows_beside(values, X, features.sample_dims, argument)
         # The index of a Dask series must be read to be compared with one that is in memory.
-        load = not kinds.is_lazy(data) or (index is not None and kinds.is_dask_frame(values))
+        load = not lazy or (index is not None and kinds.is_dask_frame(values))
         column = read_column(values, argument, load)
         columns[argument] = _aligned(column, index, owner)
-        if index is None and not kinds.is_dask_frame(data):
+        if index is None and not is_lazy_frame:
             index, owner = column.row_labels, argument
 
-    if kinds.is_dask_frame(data):
+    if is_lazy_frame:
         data, columns = _match_partitions(data, columns)
     make = _block_maker(columns)
-    build = _from_dask if kinds.is_lazy(data) else _from_slices
+    build = _from_dask if lazy else _from_slices
     blocks, responses, n_rows = build(make, data, list(columns.values()), features.size, n_jobs)
     return Source(like or features, blocks, responses, columns, n_rows)
 
@@ -128,7 +132,7 @@ def _from_slices(
     for column in columns:
         require_same_length(len(column.data), n_rows, column.argument)
     runs = split_table(n_rows, width)
-    responses = [make(None, *(column.data[run] for column in columns)) for run in runs]
+    responses = [make(None, *[column.data[run] for column in columns]) for run in runs]
 
     def with_predictors(block: Block, index: int) -> Block:
         return Block(to_floats(read_rows(X, runs[index])), *block[1:])

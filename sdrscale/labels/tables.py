@@ -33,6 +33,8 @@ def read_rows(data: Any, rows: slice) -> Any:
 
 def read_table(X: Any, like: Features | None) -> Predictors:
     """Anything but xarray. With the features of a fit, named columns are taken by name."""
+    if kinds.is_plain_floats(X) and X.ndim == 2:
+        return Predictors(X, Features.of_table(X.shape[1]))
     if kinds.is_sparse(X):
         raise TypeError("X is sparse, but centring makes it dense. Pass X.toarray().")
     if kinds.is_polars_query(X):

@@ -166,7 +166,7 @@ def minimum_discrepancies(method: IRE, data: Training, most: int | None = None) 
 def _slice(slicer: SIR, data: Training) -> tuple[Slices, Moments]:
     slices = slicer.response_functions(data)
     moments = data.moments(slices)
-    p, count = data.whitening.rank, np.count_nonzero(moments.shares)
+    p, count = data.whitening.rank, moments.n_occupied
     if p * (count - 1) > min(MAX_SLOPES, data.n_rows - 1):
         raise ValueError(
             f"IRE with {count} slices and {p} features has {p * (count - 1):,} slopes for "

@@ -84,13 +84,13 @@ class PHD(OnePassMethod):
     def solve(self, data: Training, functions: Any) -> Estimate:
         """Decomposes the contrast and not its square, which would lose the signs."""
         values, vectors = descending_eigh(hessian(data.moments(functions)))
-        order = np.argsort(-abs(values), kind="stable")
-        values, d = values[order], choose_n_components(self.n_components, data)
+        order = (-(values * values)).argsort(kind="stable")
+        values, d = values.take(order), choose_n_components(self.n_components, data)
         details = {
             "signed_eigenvalues": Detail(values, ("order",)),
             "signs": Detail(np.sign(values), ("order",)),
         }
-        return Estimate(vectors[:, order[:d]], values**2, details)
+        return Estimate(vectors.take(order[:d], axis=1), values * values, details)
 
 
 def hessian(moments: Moments) -> Array:

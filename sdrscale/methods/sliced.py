@@ -90,7 +90,7 @@ class SlicedMethod(OnePassMethod):
 
     def slices(self, data: Training, ranks_of: Callable[[int], Ranks]) -> Slices:
         edges = [self.edges(data, ranks_of, column) for column in range(data.n_responses)]
-        return Slices(tuple(tuple(cuts.tolist()) for cuts in edges), self.second_order)
+        return Slices(tuple([tuple(cuts.tolist()) for cuts in edges]), self.second_order)
 
     def running_functions(self, data: Training) -> tuple[Slices, Array | None]:
         values = None
@@ -135,7 +135,7 @@ class SlicedMethod(OnePassMethod):
             return values[:-1]
         count = self.n_slices
         if isinstance(count, str):
-            n = ranks.histogram.weight.sum() * (1 + 1e-9)
+            n = ranks.weight * (1 + 1e-9)
             few, count = self.default_slices(n, data)
             if (values := ranks.distinct(int(few ** (1 / data.n_responses)))) is not None:
                 return values[:-1]
@@ -151,7 +151,7 @@ class SlicedMethod(OnePassMethod):
         self._check_memory(size, data.n_features, remedy)
 
     def limits(self, moments: Moments, functions: Any) -> list[Limit]:
-        count = int(np.count_nonzero(moments.shares))
+        count = moments.n_occupied
         if count < 2:
             raise ValueError("All of y falls in one slice. Put slice_edges inside the range of y.")
         if self.second_order:
@@ -161,8 +161,8 @@ class SlicedMethod(OnePassMethod):
 
     def details(self, moments: Moments, functions: Any, data: Training) -> dict[str, Detail]:
         details = {
-            "n_slices": Detail(int(np.count_nonzero(moments.shares))),
-            "slice_counts": Detail(data.sums(functions)[0].totals[1:], ("slice",)),
+            "n_slices": Detail(moments.n_occupied),
+            "slice_counts": Detail(data.sums(functions).totals[1:], ("slice",)),
         }
         if data.classes is not None:
             codes = np.array([*functions.edges[0], data.survey.high[0]], dtype=np.intp)
@@ -172,7 +172,9 @@ class SlicedMethod(OnePassMethod):
         return details
 
     def points(self, moments: Moments, functions: Any) -> dict[str, Detail]:
-        means = np.where(moments.shares[:, None] > 0, moments.means, np.nan)
+        means = moments.means
+        if moments.n_occupied < len(means):
+            means[moments.shares == 0] = np.nan
         return {"slice_means": Detail(means, ("slice",))}
 
     def _given_edges(self) -> Array:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -51,11 +50,13 @@ class OnePassMethod(MomentMethod):
     def estimate(self, data: Training) -> Estimate:
         functions = self.response_functions(data)
         estimate = self.solve(data, functions)
-        if data.reduction is None and data.sums(functions)[0].second.nbytes <= _KEPT_BYTES:
-            with contextlib.suppress(ValueError):  # partial_fit says why, if it is ever called
+        if data.reduction is None and data.sums(functions).second.nbytes <= _KEPT_BYTES:
+            try:
                 running, values = self.running_functions(data)
-                if running == functions:
-                    return replace(estimate, state=History.of(data, running, values).to_state())
+            except ValueError:  # partial_fit says why, if it is ever called
+                return estimate
+            if running == functions:
+                estimate.state = History.of(data, running, values).to_state()
         return estimate
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

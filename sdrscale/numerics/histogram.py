@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdrscale.arrays import Array
+from sdrscale.arrays import Array, ones
 from sdrscale.engine import Block, Blocks
 from sdrscale.kernels.compilation import read_only
 from sdrscale.kernels.ranking import count_edges_below, join_bins
@@ -33,17 +33,18 @@ class Histogram(NamedTuple):
 
     @classmethod
     def of(cls, values: Array, weight: Array | None, capacity: int = _COARSE_BINS) -> Histogram:
-        bins = np.empty((3, len(values)))
-        order = slice(None) if weight is None else values.argsort()
-        np.add(values[order], 0.0, out=bins[0])  # -0.0 and 0.0 are equal, but their bits differ
+        values = values + 0.0  # -0.0 and 0.0 are equal, but their bits differ
         if weight is None:
-            bins[0].sort()
-        bins[1], bins[2] = bins[0], 1 if weight is None else weight[order]
-        return _joined(bins, capacity, 0)
+            values.sort()
+            return _joined(values, values, ones(len(values)), capacity, 0)
+        order = values.argsort()
+        values = values[order]
+        return _joined(values, values, weight[order], capacity, 0)
 
     def merge(self, other: Histogram) -> Histogram:
         bits = max(self.dropped_bits, other.dropped_bits)
-        return _joined(_in_order(self.bins, other.bins), self.capacity, bits)
+        low, high, weight = _in_order(self.bins, other.bins)
+        return _joined(low, high, weight, self.capacity, bits)
 
     def weighted(self, factor: float) -> Histogram:
         return self._replace(bins=self.bins * [[1], [1], [factor]])
@@ -65,15 +66,19 @@ class Histogram(NamedTuple):
         """Whether each bin holds one value only."""
         return self.bins[0] == self.bins[1]
 
+    def are_open(self, indices: Array) -> bool:
+        low, high, _ = self.bins.take(indices, axis=1).tolist()
+        return bool(low == high)
+
 
 def _in_order(left: Array, right: Array) -> Array:
     bins = np.concatenate([left, right], axis=1)
     return bins.take(bins[0].argsort(kind="stable"), axis=1)
 
 
-def _joined(bins: Array, capacity: int, bits: int) -> Histogram:
-    joined = np.empty((3, min(capacity, bins.shape[1])))
-    count, bits = join_bins(bins[0].view(np.uint64), bins, bits, joined)
+def _joined(low: Array, high: Array, weight: Array, capacity: int, bits: int) -> Histogram:
+    joined = np.empty((3, min(capacity, len(low))))
+    count, bits = join_bins(low, high, read_only(weight), bits, joined)
     return Histogram(joined[:, :count], capacity, bits)
 
 
@@ -97,6 +102,11 @@ class Ranks:
             lambda block: Histogram.of(*values_and_weight(block))
         )
 
+    @property
+    def weight(self) -> float:
+        weights = self.histogram.weight
+        return float(weights.dot(ones(len(weights))))
+
     def distinct(self, at_most: int) -> Array | None:
         """The distinct values, or None if there are more than at_most."""
         while len(self.histogram.low) <= at_most:
@@ -110,7 +120,7 @@ class Ranks:
         while True:
             ends = self.histogram.weight.cumsum()
             holders = ends[:-1].searchsorted((np.asarray(shares) - ROUNDING) * ends[-1])
-            if self.histogram.is_open[holders].all():
+            if self.histogram.are_open(holders):
                 return self.histogram.high[holders]
             self.open(holders)
 

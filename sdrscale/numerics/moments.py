@@ -9,6 +9,9 @@ import numpy as np
 from sdrscale.arrays import Array
 from sdrscale.numerics.sums import Sums
 
+#: Stands for the share of an empty slice, whose sums are exactly zero.
+_LEAST_SHARE = 1e-300
+
 
 class Moments(NamedTuple):
     """Moments of a centred variable v against K functions b_k of the response.
@@ -25,20 +28,23 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, centred: Sums) -> Moments:
-        weight = centred.totals[0]
+        weight = centred.totals.item(0)
         second = centred.second / weight
         shares, first = centred.totals[1:] / weight, centred.first[1:] / weight
         return cls(shares, first, second[1:], second[0], centred.gram / weight)
 
     def mapped(self, matrix: Array) -> Moments:
         """The moments of v @ matrix."""
-        return Moments(
-            self.shares,
-            self.first @ matrix,
-            matrix.T @ self.second @ matrix,
-            matrix.T @ self.covariance @ matrix,
-            self.gram,
-        )
+        back, second = matrix.T, self.second
+        if second.size or matrix.shape[0] != matrix.shape[1]:
+            second = back @ second @ matrix
+        covariance = back @ self.covariance @ matrix
+        return Moments(self.shares, self.first @ matrix, second, covariance, self.gram)
+
+    @property
+    def n_occupied(self) -> int:
+        """How many slices hold rows."""
+        return len(self.shares) - self.shares.tolist().count(0)
 
     @property
     def root_shares(self) -> Array:
@@ -63,10 +69,10 @@ class Moments(NamedTuple):
 
     @property
     def _divisors(self) -> Array:
-        return self.shares + (self.shares == 0)
+        return np.maximum(self.shares, _LEAST_SHARE)
 
 
 def sum_of_squares(contrasts: Array) -> Array:
     """Σ A Aᵀ over contrasts (J, p, r)."""
     side_by_side = contrasts.swapaxes(0, 1).reshape(contrasts.shape[1], -1)
-    return side_by_side @ side_by_side.T
+    return side_by_side.dot(side_by_side.T)

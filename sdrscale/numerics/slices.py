@@ -25,7 +25,7 @@ class Slices:
 
     @property
     def size(self) -> int:
-        return math.prod(len(edges) + 1 for edges in self.edges)
+        return math.prod([len(edges) + 1 for edges in self.edges])
 
     def codes(self, block: Block) -> Array:
         codes = edges_below(block.y[:, 0], np.array(self.edges[0]))

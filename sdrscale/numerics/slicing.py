@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from sdrscale.arrays import Array
+from sdrscale.kernels.ranking import accumulate_shares, cut_evenly
 from sdrscale.numerics.histogram import ROUNDING, Histogram, Ranks
 
 
@@ -22,18 +23,18 @@ def equal_weight_edges(ranks: Ranks, n_slices: int) -> Array:
     while True:
         bins = ranks.histogram
         lasts, decisive = _cut(bins, n_slices)
-        if bins.is_open[decisive].all():
+        if bins.are_open(decisive):
             return bins.high[lasts]
         ranks.open(decisive)
 
 
 def _cut(bins: Histogram, n_slices: int) -> tuple[Array, Array]:
     """The last bin of each slice but the last, and the bins whose contents could change that."""
-    ends = np.zeros(len(bins.weight) + 1)
-    bins.weight.cumsum(out=ends[1:])
-    shares, ends = bins.weight / ends[-1], ends / ends[-1]
-    if shares.max() <= 1 / n_slices + ROUNDING:
-        return _cut_run(ends, 0, len(shares), n_slices)
+    weight = np.ascontiguousarray(bins.weight)
+    ends = np.empty(len(weight) + 1)
+    if accumulate_shares(weight, ends) <= 1 / n_slices + ROUNDING:
+        return _cut_run(ends, 0, len(weight), n_slices)
+    shares = weight / weight.sum()
     ties = _large_ties(shares, n_slices)
     bounds = np.unique(np.concatenate([[0, len(shares)], ties, ties + 1]))
     runs = list(pairwise(bounds))
@@ -74,12 +75,5 @@ def _first_least(values: Array) -> int:
 
 def _cut_run(ends: Array, start: int, stop: int, count: int) -> tuple[Array, Array]:
     """As _cut, for the bins start to stop; ends is the cumulative share before each bin."""
-    first, step = ends.item(start), (ends.item(stop) - ends.item(start)) / count
-    targets = [first + k * step for k in range(1, count)]
-    holders = [min(past, stop) - 1 for past in ends.searchsorted(targets, side="right").tolist()]
-    lasts = {
-        held - (2 * target <= ends.item(held) + ends.item(held + 1) + ROUNDING)
-        for target, held in zip(targets, holders, strict=True)
-    }
-    inside = sorted(last for last in lasts if start <= last < stop - 1)
-    return np.array(inside, dtype=np.intp), np.array(holders, dtype=np.intp)
+    found = np.empty((2, count - 1), dtype=np.intp)
+    return found[0, : cut_evenly(ends, start, stop, ROUNDING, found)], found[1]

@@ -7,8 +7,8 @@ from sdrscale.arrays import Array
 
 
 def descending_eigh(matrix: Array) -> tuple[Array, Array]:
-    """Eigenvalues of the symmetric part, largest first, and the eigenvectors as columns."""
-    values, vectors, failed = lapack.dsyevd((matrix + matrix.T) / 2)
+    """Eigenvalues of a symmetric matrix, largest first, and the eigenvectors as columns."""
+    values, vectors, failed = lapack.dsyevd(matrix)
     if failed:
         raise np.linalg.LinAlgError("The eigenvalues did not converge.")
     return values[::-1], vectors[:, ::-1]

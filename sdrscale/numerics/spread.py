@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sdrscale.arrays import Array
+from sdrscale.kernels.centres import describe_columns
+from sdrscale.kernels.compilation import read_only
 
 
 class Spread(NamedTuple):
@@ -18,17 +20,7 @@ class Spread(NamedTuple):
 
     @classmethod
     def of(cls, X: Array, weight: Array) -> Spread:
-        total = float(weight.sum())
-        if not total:
-            return cls(0.0, np.zeros(X.shape[1]), np.zeros(X.shape[1]))
-        # A NaN or an overflow is found in the result, where it can be reported by name.
-        with np.errstate(over="ignore", invalid="ignore"):
-            origin = X[weight.argmax()].astype(float)
-            gaps = X - origin
-            shift = weight @ gaps / total
-            gaps -= shift
-            gaps *= gaps
-            return cls(total, origin + shift, weight @ gaps / total)
+        return cls(*describe(X, weight)[:3])
 
     def merge(self, other: Spread) -> Spread:
         if not (self.weight and other.weight):
@@ -47,3 +39,13 @@ class Spread(NamedTuple):
     def inverse_scale(self) -> Array:
         """Zero for a constant column."""
         return 1 / np.where(self.variance > 0, self.scale, np.inf)
+
+
+def describe(X: Array, weight: Array) -> tuple[float, Array, Array, Array, Array]:
+    """The total weight, and each column's mean, variance, least and greatest value.
+
+    A NaN or an overflow is left in the result, where the caller can report it by name.
+    """
+    found = np.empty((5, X.shape[1]))
+    total = describe_columns(read_only(X), read_only(weight), found)
+    return total, found[0], found[1], found[2], found[3]

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.engine import Block
+from sdrscale.kernels.centres import shift_sums
 from sdrscale.kernels.compilation import read_only
-from sdrscale.kernels.slice_sums import add_within_slices, center_by_slice, center_columns_by_slice
+from sdrscale.kernels.slice_sums import add_within_slices, center_columns, center_rows
 
 _TILE_VALUES = 2**19
 _MIN_TILE_ROWS = 2**11
-_IN_ROW_ORDER = np.empty(0, dtype=np.intp)
+_NO_CODES, _NO_SLICES = np.empty(0, dtype=np.intp), np.empty((0, 0))
 
 
 class Terms(NamedTuple):
@@ -32,8 +32,7 @@ class Terms(NamedTuple):
     second_order: bool = False
 
 
-@dataclass(frozen=True, eq=False)
-class Sums:
+class Sums(NamedTuple):
     """Weighted sums of b_k, b_k v and b_k v vᵀ, where v = x - origin and b_0 = 1.
 
     The origin is a typical row, so a large offset cancels before anything is multiplied and a
@@ -69,115 +68,95 @@ class Sums:
 
     def about(self, shift: Array) -> Sums:
         """The sums of v + shift."""
-        moved = self.totals[:, None] * shift
-        count = len(self.second)
-        cross = (self.first[:count] + moved[:count] / 2)[:, :, None] * shift
-        second = self.second + cross + cross.swapaxes(1, 2)
-        return Sums(self.origin - shift, self.totals, self.first + moved, second, self.gram)
+        moved = self.origin.copy(), self.totals.copy(), self.first.copy(), self.second.copy()
+        shift_sums(shift, *moved)
+        return Sums(*moved, self.gram)
 
     def centred(self) -> Sums:
         """The sums about the mean, which becomes the origin."""
-        with np.errstate(invalid="ignore", over="ignore"):
-            return self.about(self.first[0] / -self.totals[0])
+        return self.about(self.first[0] / -(self.totals.item(0) or 1))
 
 
 def _typical_row(X: Array) -> Array:
     """Column medians of a few spread rows: values that occur, and that no outlier moves."""
-    few = X[:: len(X) // 9 + 1].astype(float)
+    few = X[:: len(X) // 9 + 1].astype(float, order="C")
     few.sort(axis=0)
     return few[len(few) // 2] if len(few) else np.zeros(X.shape[1])
 
 
 class _Centring:
-    """Centres the rows of a block a cache-sized tile at a time, in one buffer."""
+    """Gives √w u, for u = (x - origin, 1, values), a cache-sized tile at a time in one buffer."""
 
-    def __init__(self, X: Array) -> None:
+    def __init__(self, X: Array, values: Array | None) -> None:
         n, p = X.shape
-        self.X, self.origin = X, _typical_row(X)
-        length = max(_TILE_VALUES // max(p, 1), _MIN_TILE_ROWS)
+        self.origin, self._X = _typical_row(X), read_only(X)
+        self._values = np.empty((n, 0)) if values is None else np.array(values, float, order="C")
+        self.n_plain = 1 + self._values.shape[1]
+        # BLAS is up to twice as fast on a multiple of four columns, so zeros fill u out.
+        self.width = (p + self.n_plain + 3) // 4 * 4
+        length = max(_TILE_VALUES // self.width, _MIN_TILE_ROWS)
         self.tiles = [slice(start, start + length) for start in range(0, n, length)]
-        self._buffer = np.empty(min(n, length) * (p + 1))
+        self._buffer = np.empty(min(n, length) * self.width)
+        self.by_columns = n >= _MIN_TILE_ROWS and abs(X.strides[0]) < abs(X.strides[1])
 
     def __call__(
-        self, rows: slice, weight: Array, codes: Array, first: Array, in_order: bool
-    ) -> Array:
-        """sqrt(w) (x - origin), which is also summed into `first`, by slice.
+        self, tile: slice, weight: Array, codes: Array, n_runs: int, by_slice: Array
+    ) -> tuple[Array, Array]:
+        """The rows sorted into n_runs by their codes, and the end of each run.
 
-        Unless they are wanted in order, the rows come sorted by slice.
+        With no runs they keep their order. Their sums by code are added to any `by_slice`.
         """
-        X, cursor = self.X[rows], _IN_ROW_ORDER
-        n, p = X.shape
-        if not in_order or len(first) == 1:
-            counts = np.bincount(codes, minlength=len(first)) if len(first) > 1 else np.array([n])
-            cursor = counts.cumsum() - counts
-        arguments = read_only(X), self.origin, read_only(weight), codes, cursor
-        if len(cursor) and abs(X.strides[0]) < abs(X.strides[1]) and n >= _MIN_TILE_ROWS:
-            columns = self._buffer[: n * (p + 1)].reshape(p + 1, n)
-            center_columns_by_slice(*arguments, columns, first)
-            return columns[:p].T
-        centred = self._buffer[: n * p].reshape(n, p)
-        center_by_slice(*arguments, centred, first)
-        return centred
+        X, ends = self._X[tile], np.zeros(n_runs, dtype=np.intp)
+        arguments = X, self.origin, self._values[tile], read_only(weight), codes, ends
+        buffer = self._buffer[: len(X) * self.width]
+        if self.by_columns and n_runs:
+            center_columns(*arguments, columns := buffer.reshape(self.width, -1), by_slice)
+            return columns.T, ends
+        center_rows(*arguments, rows := buffer.reshape(-1, self.width), by_slice)
+        return rows, ends
 
 
 def _sum_block(block: Block, terms: Terms) -> Sums:
-    weight, (n, p), centre = block.weights, block.X.shape, _Centring(block.X)
-    values, within = terms.values, terms.within
-    codes = np.zeros(n, dtype=np.intp) if terms.codes is None else terms.codes
-    n_slices, n_values = max(terms.n_slices, 1), 0 if values is None else values.shape[1]
-    n_second = terms.second_order * (n_values or n_slices)
+    """The products of u = (v, 1, values) hold all the sums but those against slices."""
+    values, codes, n_slices, within, second_order = terms
+    weight, p, centre = block.weights, block.X.shape[1], _Centring(block.X, values)
+    n_plain = centre.n_plain
+    squares_by_slice = second_order and values is None
+    n_second = n_slices if squares_by_slice else second_order * (n_plain - 1)
+    n_sliced = n_slices * (1 if within is None else within.shape[1])
+    squares = np.zeros((1 + n_second, centre.width, centre.width))
+    table = np.zeros((n_plain + n_sliced, centre.width))  # each function against u
 
-    slice_first, value_first = np.zeros((n_slices, p)), np.zeros((n_values, p))
-    within_first = None if within is None else np.zeros((n_slices, within.shape[1], p))
-    second = np.zeros((1 + n_second, p, p))
-    in_order = values is not None or within is not None
-    for rows in centre.tiles:
-        centred = centre(rows, weight[rows], codes[rows], slice_first, in_order)
-        if n_second and values is None:
-            _add_squares_by_slice(centred, codes[rows], second[1:])
-            continue
-        square = centred.T @ centred
-        second[0] += square
+    summed = _NO_SLICES if squares_by_slice or within is not None else table[n_plain:]
+    is_sorted = squares_by_slice or (centre.by_columns and within is None)
+    for tile in centre.tiles:
+        own = _NO_CODES if codes is None else codes[tile]
+        rows, ends = centre(tile, weight[tile], own, is_sorted * max(n_slices, 1), summed)
         if within is not None:
-            centred = np.ascontiguousarray(centred)
-            add_within_slices(centred, codes[rows], _rooted(within, block, rows), within_first)
-        if values is not None:
-            value_first += _rooted(values, block, rows).T @ centred
-            for term in range(n_second):
-                # Raised to be positive, the values have roots, which halves the work for BLAS.
-                low = min(values[rows, term].min(), 0)
-                raised = weight[rows] * (values[rows, term] - low)
-                centred = centre(rows, raised, 0 * codes[rows], np.zeros((1, p)), in_order)
-                second[1 + term] += centred.T @ centred + low * square
-    if n_second and values is None:
-        second[0] = second[1:].sum(axis=0)
-
-    totals: list[Array] = [weight.sum(keepdims=True)]
-    first = [slice_first.sum(axis=0, keepdims=True), value_first]
-    gram = np.empty((0, 0))
-    if values is not None:
-        totals.append(weight @ values)
-        gram = (values.T * weight) @ values
-    if within is not None and within_first is not None:
-        by_column = [np.bincount(codes, weight * column, n_slices) for column in within.T]
-        totals.append(np.column_stack(by_column).ravel())
-        first.append(within_first.reshape(-1, p))
-    elif terms.codes is not None:
-        totals.append(np.bincount(codes, block.weight, n_slices))
-        first.append(slice_first)
-    return Sums(centre.origin, np.concatenate(totals), np.concatenate(first), second, gram)
+            sliced = table[n_plain:].reshape(n_slices, -1, centre.width)
+            add_within_slices(rows, own, within[tile] * rows[:, p, None], sliced)
+        if squares_by_slice:
+            _add_squares_by_run(rows, ends, squares[1:])
+            continue
+        square = rows.T.dot(rows)
+        squares[0] += square
+        for term in range(n_second):
+            # Raised to be positive, the values have roots, which halves the work for BLAS.
+            column = values[tile, term]  # type: ignore[index]
+            low = min(column.item(column.argmin()), 0)
+            rows, _ = centre(tile, weight[tile] * (column - low), _NO_CODES, 1, _NO_SLICES)
+            squares[1 + term] += rows.T.dot(rows) + low * square
+    if squares_by_slice:
+        np.add.reduce(squares[1:], out=squares[0])
+        table[1:] = squares[1:, p]
+    table[:n_plain] = squares[0, p : p + n_plain]
+    gram = table[1:n_plain, p + 1 : p + n_plain].copy()
+    return Sums(centre.origin, table[:, p], table[:, :p], squares[:, :p, :p], gram)
 
 
-def _add_squares_by_slice(centred: Array, codes: Array, squares: Array) -> None:
+def _add_squares_by_run(rows: Array, ends: Array, squares: Array) -> None:
     start = 0
-    for square, count in zip(squares, np.bincount(codes).tolist(), strict=False):
-        if count:
-            bucket, start = centred[start : start + count], start + count
-            square += bucket.T @ bucket
-
-
-def _rooted(values: Array, block: Block, rows: slice) -> Array:
-    """Rows of values times the root of their weight, whose other root is in the centred rows."""
-    if block.weight is None:
-        return values[rows]
-    return values[rows] * np.sqrt(block.weight[rows])[:, None]
+    for square, end in zip(squares, ends.tolist(), strict=True):
+        if end > start:
+            run, start = rows[start:end], end
+            square += run.T @ run

@@ -11,7 +11,7 @@ import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.engine import Block
-from sdrscale.numerics.spread import Spread
+from sdrscale.numerics.spread import Spread, describe
 
 
 class Survey(NamedTuple):
@@ -32,13 +32,12 @@ class Survey(NamedTuple):
 
     @classmethod
     def of(cls, block: Block) -> Survey:
-        y = np.ascontiguousarray(block.y.T)
-        low, high = y.min(axis=1, initial=np.inf), y.max(axis=1, initial=-np.inf)
-        # A missing y shows in the range, so complete rows need no mask.
-        suspect = block.groups is not None or not all(map(math.isfinite, [*low, *high]))
+        survey = cls(len(block.y), 0, *describe(block.y, block.weights))
+        # A missing y shows in the mean, so complete rows need no mask.
+        suspect = block.groups is not None or not math.isfinite(sum(survey.mean.tolist()))
         if suspect and not (complete := cls.complete_rows(block)).all():
             return cls.of(block.rows(complete))._replace(n_missing=int((~complete).sum()))
-        return cls(block.n_rows, 0, *Spread.of(block.y, block.weights), low, high)
+        return survey
 
     @staticmethod
     def total(surveys: Sequence[Survey]) -> Survey:
@@ -54,9 +53,13 @@ class Survey(NamedTuple):
         )
 
     @property
+    def is_constant(self) -> bool:
+        return bool(self.low.tolist() == self.high.tolist())
+
+    @property
     def scale(self) -> Array:
         """Standard deviations, and 1 for a response that is constant."""
-        return np.where(self.low < self.high, np.sqrt(self.variance), 1.0)
+        return np.sqrt(self.variance + (self.low >= self.high))
 
     def standardise(self, y: Array) -> Array:
         return (y - self.mean) / self.scale

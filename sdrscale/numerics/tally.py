@@ -88,7 +88,7 @@ class Tally:
         return replace(self, sums=sums)
 
     def to_arrays(self) -> dict[str, Array]:
-        named = self.survey._asdict() | vars(self.sums) | vars(self.functions)
+        named = self.survey._asdict() | self.sums._asdict() | vars(self.functions)
         if self.values is not None:
             named["values"] = self.values
         return {name: np.asarray(value) for name, value in named.items()}
@@ -106,7 +106,7 @@ class Tally:
             arrays[name].item() if name in _SURVEY_COUNTS else arrays[name]
             for name in Survey._fields
         )
-        sums = Sums(*(arrays[name] for name in ("origin", "totals", "first", "second", "gram")))
+        sums = Sums(*(arrays[name] for name in Sums._fields))
         return cls(survey, sums, functions, arrays.get("values"))
 
 
@@ -118,4 +118,4 @@ def _regrouped(sums: Sums, places: Array, size: int) -> Sums:
         return total
 
     second = sums.second if len(sums.second) == 1 else gather(sums.second)
-    return replace(sums, totals=gather(sums.totals), first=gather(sums.first), second=second)
+    return sums._replace(totals=gather(sums.totals), first=gather(sums.first), second=second)

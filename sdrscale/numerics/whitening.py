@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
 from typing import NamedTuple
 
 import numpy as np
 
 from sdrscale.arrays import Array
+from sdrscale.kernels.gram_schmidt import whiten_in_order
 from sdrscale.numerics.spectra import inverse_root
 
 #: The least variance that a unit combination of standardised columns may have. Exact
 #: collinearity leaves up to 1e-9 after storage as float32 or rounding to four decimals.
 RESOLUTION = 4e-9
+_BLOCKED_COLUMNS = 64
 
 
 class Whitening(NamedTuple):
@@ -35,40 +36,26 @@ class Whitening(NamedTuple):
 
 def whiten(mean: Array, covariance: Array, ridge: float | Array = 0.0) -> Whitening:
     """Whiten on the correlation matrix plus a ridge. Of collinear columns, the later goes."""
-    scale = np.sqrt(np.maximum(covariance.diagonal(), 0))
-    kept = scale.nonzero()[0]
-    whole = len(kept) == len(scale)
-    inverse = 1 / (scale if whole else scale[kept])
-    correlation = (
-        (covariance if whole else covariance[np.ix_(kept, kept)]) * inverse * inverse[:, None]
-    )
-    if isinstance(ridge, np.ndarray) or ridge:
-        correlation += np.diag(np.broadcast_to(ridge, len(scale))[kept])
-    resolved, root = _inverse_root(correlation)
-    if len(resolved) == len(scale):
-        return Whitening(mean, covariance, scale, root * inverse[:, None], kept)
-    matrix = np.zeros((len(scale), len(resolved)))
-    matrix[kept[resolved]] = root * inverse[resolved, None]
-    return Whitening(mean, covariance, scale, matrix, kept[resolved])
+    p = len(covariance)
+    if p >= _BLOCKED_COLUMNS and (whole := _whiten_all_columns(mean, covariance, ridge)):
+        return whole
+    ridges, scale, rows, kept = np.empty(p), np.empty(p), np.zeros((p, p)), np.empty(p, np.intp)
+    ridges[:] = ridge
+    rank = whiten_in_order(covariance.copy(), ridges, RESOLUTION, scale, rows, kept)
+    return Whitening(mean, covariance, scale, rows[:rank].T, kept[:rank])
 
 
-def _inverse_root(correlation: Array) -> tuple[Array, Array]:
-    """The columns that can be resolved, and the inverse Cholesky factor of their correlation."""
-    size = len(correlation)
-    with contextlib.suppress(np.linalg.LinAlgError):
+def _whiten_all_columns(mean: Array, covariance: Array, ridge: float | Array) -> Whitening | None:
+    """The same by LAPACK, which is faster on many columns; None if one may have to go."""
+    if not (covariance.diagonal() > 0).all():
+        return None
+    scale = np.sqrt(covariance.diagonal())
+    correlation = covariance / scale / scale[:, None]
+    correlation[np.diag_indices(len(scale))] += ridge
+    try:
         root = inverse_root(correlation)
-        if np.vdot(root, root) * RESOLUTION < 1:
-            return np.arange(size), root
-    # Gram-Schmidt, column by column: the same factor, with the freedom to skip a column.
-    kept: list[int] = []
-    rows = np.zeros((size, size))
-    for column in range(size):
-        earlier = rows[: len(kept), : column + 1]
-        along = earlier @ correlation[column, : column + 1]
-        residual = -along @ earlier
-        residual[column] = 1
-        variance = correlation[column, column] - along @ along
-        if variance > RESOLUTION * (residual @ residual):
-            rows[len(kept), : column + 1] = residual / np.sqrt(variance)
-            kept.append(column)
-    return np.array(kept, dtype=np.intp), rows[: len(kept), kept].T
+    except np.linalg.LinAlgError:
+        return None
+    if not np.vdot(root, root) * RESOLUTION < 1:
+        return None
+    return Whitening(mean, covariance, scale, root / scale[:, None], np.arange(len(scale)))

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from sdrscale.arrays import Array
+from sdrscale.kernels.signs import turn_to_positive
 from sdrscale.labels.features import Features
 from sdrscale.labels.result import Detail, Result
 from sdrscale.labels.wording import counted
@@ -25,7 +27,7 @@ class Limit(NamedTuple):
     remedy: str = ""  # such as "raise n_slices"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Estimate:
     """Directions for the whitened predictors z of `Training.whitening`."""
 
@@ -42,12 +44,11 @@ class Estimate:
 def choose_n_components(asked: int | None, data: Training, *limits: Limit) -> int:
     """The number asked for, if the method's limits and the usable columns allow it."""
     rank = data.whitening.rank
-    cause = f"X, with {counted(rank, 'usable column')},"
-    return within_limits(asked, *limits, Limit(rank, cause))
+    return within_limits(asked, *limits, Limit(rank, f"X, with {counted(rank, 'usable column')},"))
 
 
 def within_limits(asked: int | None, *limits: Limit) -> int:
-    count, cause, remedy = min(limits, key=lambda limit: limit.most)
+    count, cause, remedy = limits[0] if len(limits) == 1 else min(limits, key=itemgetter(0))
     if asked is None and count > 0:
         return min(DEFAULT_COMPONENTS, count)
     if asked is None or asked > count:
@@ -62,10 +63,10 @@ def within_limits(asked: int | None, *limits: Limit) -> int:
 def to_result(estimate: Estimate, data: Training) -> tuple[Result, list[Warning]]:
     """Scores get unit variance and no correlation, and each largest loading a positive sign."""
     whitening, features, reduction = data.whitening, data.rows.features, data.reduction
-    directions = whitening.matrix @ estimate.basis
-    patterns = whitening.covariance @ directions
+    directions = whitening.matrix.dot(estimate.basis)
+    patterns = whitening.covariance.dot(directions)
     # Gram-Schmidt in the covariance, which keeps the span of the first k directions for each k.
-    rotation = inverse_root(directions.T @ patterns)
+    rotation = inverse_root(directions.T.dot(patterns)).T
     details = {
         "n_samples": Detail(data.survey.weight),
         "n_rows": Detail(data.n_rows),
@@ -83,50 +84,57 @@ def to_result(estimate: Estimate, data: Training) -> tuple[Result, list[Warning]
         # What a method says of each stand-in column would be mistaken for the features of X.
         details |= {k: v for k, v in estimate.details.items() if "feature" not in v.dims}
         details |= reduction.details
-    rotation = rotation * _leading_signs(directions @ rotation * scale[:, None])
+    turn_to_positive(rotation.dot(directions.T), scale, rotation)
 
-    def with_masked(values: Array, fill: float = 0, axis: int = -1) -> Array:
-        if len(columns) == features.size or values.shape[axis] == features.size:
-            return values
-        values = np.moveaxis(values, axis, -1)
-        full = np.full((*values.shape[:-1], features.size), fill, values.dtype)
-        full[..., columns] = values
-        return np.moveaxis(full, -1, axis)
-
-    for name, (value, dims) in details.items():
-        if "feature" in dims:
-            fill = np.nan if value.dtype.kind == "f" else 0
-            details[name] = Detail(with_masked(value, fill, dims.index("feature")), dims)
     for name, (points, dims) in estimate.points.items():
-        details[name] = Detail(points @ estimate.basis @ rotation, (*dims, "component"))
-    notices = _set_aside_warnings(columns, used, scale, features)
-    notices += estimate.warnings
+        details[name] = Detail(points.dot(estimate.basis).dot(rotation.T), (*dims, "component"))
+    notices = [*_set_aside_warnings(columns, used, scale, features), *estimate.warnings]
     result = Result(
         features,
-        with_masked(rotation.T @ directions.T),
-        with_masked(rotation.T @ patterns.T),
-        with_masked(mean, np.nan),
-        with_masked(scale),
-        with_masked(used),
-        np.ascontiguousarray(estimate.eigenvalues),
+        rotation.dot(directions.T),
+        rotation.dot(patterns.T),
+        mean,
+        scale,
+        used,
+        estimate.eigenvalues.copy(),
         details,
         tuple(map(str, notices)),
         estimate.state,
     )
-    return result, notices
+    return result if len(columns) == features.size else _with_masked(result, columns), notices
 
 
-def _leading_signs(loadings: Array) -> Array:
-    """Of loadings that are equal but for rounding the first leads, so rounding flips no sign."""
-    sizes = abs(loadings)
-    leading = (sizes >= sizes.max(axis=0) * (1 - 1e-7)).argmax(axis=0)
-    return np.sign(loadings[leading].diagonal())
+def _with_masked(result: Result, columns: Array) -> Result:
+    """Over all the features, from a result for these alone."""
+    size = result.features.size
+
+    def widen(values: Array, fill: float = 0, axis: int = -1) -> Array:
+        if values.shape[axis] == size:
+            return values
+        values = np.moveaxis(values, axis, -1)
+        full = np.full((*values.shape[:-1], size), fill, values.dtype)
+        full[..., columns] = values
+        return np.moveaxis(full, -1, axis)
+
+    details = result.details | {
+        name: Detail(widen(v, np.nan if v.dtype.kind == "f" else 0, dims.index("feature")), dims)
+        for name, (v, dims) in result.details.items()
+        if "feature" in dims
+    }
+    return result._replace(
+        components=widen(result.components),
+        patterns=widen(result.patterns),
+        mean=widen(result.mean, np.nan),
+        scale=widen(result.scale),
+        used=widen(result.used),
+        details=details,
+    )
 
 
 def _set_aside_warnings(
     columns: Array, used: Array, scale: Array, features: Features
 ) -> list[Warning]:
-    if np.count_nonzero(used) == len(used):
+    if all(used.tolist()):
         return []
     reasons = {"constant": scale == 0, "collinear with earlier columns": (scale > 0) & ~used}
     return [

@@ -29,7 +29,7 @@ class History:
     @classmethod
     def of(cls, data: Training, functions: Any, values: Array | None) -> History:
         """One pass over X, unless the sums are known."""
-        rows, tally = data.rows, Tally(data.survey, data.sums(functions)[0], functions, values)
+        rows, tally = data.rows, Tally(data.survey, data.sums(functions), functions, values)
         if rows.weight_scale != 1:
             tally = tally.weighted(1 / rows.weight_scale)
         return cls(tally, rows.features, rows.columns, rows.classes)

@@ -18,14 +18,12 @@ def prepare(rows: Rows, regularized: bool) -> Training:
             f"X has {n:,} rows and {p:,} features, but one of the two must be at most "
             f"{MAX_FEATURES:,}. Coarsen the grid, reduce X with PCA first, or use SparseSIR."
         )
-    return Training(
-        rows,
-    )
+    return Training(rows)
 
 
 def require_variation(rows: Rows, regularized: bool) -> None:
     n, p = rows.survey.n_rows, len(rows.columns)
-    if n >= 3 and (rows.survey.low == rows.survey.high).all():
+    if n >= 3 and rows.survey.is_constant:
         raise ValueError(
             "y is constant (1 class or value) on the rows in use, so no direction can explain it."
         )

@@ -38,7 +38,7 @@ class Storable:
         return {name: value for name, value in vars(self).items() if is_fitted_name(name)}
 
     def _forget_fit(self) -> None:
-        for name in list(filter(is_fitted_name, vars(self))):
+        for name in [name for name in self.__dict__ if name[-1] == "_" != name[0]]:
             del self.__dict__[name]
 
     def restore(self, state: dict[str, Any]) -> Self:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+import math
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -58,32 +59,37 @@ class Training:
         return self._known[key]
 
     def ranks(self, column: int = 0, group: int | None = None) -> Ranks:
-        blocks, histogram = self.rows.ranked or (None, None)
-        known = histogram if (blocks, column, group) == (self.responses, 0, None) else None
-        return self.remember(
-            ("ranks", column, group), lambda: Ranks(self.responses, column, group, known)
-        )
+        def find() -> Ranks:
+            blocks, histogram = self.rows.ranked or (None, None)
+            known = histogram if (blocks, column, group) == (self.responses, 0, None) else None
+            return Ranks(self.responses, column, group, known)
 
-    def sums(self, *functions: ResponseFunctions) -> list[Sums]:
-        """Sums about the mean, for several methods in one pass over X."""
-        new = [each for each in dict.fromkeys(functions) if each not in self._known]
-        if new:
+        return self.remember(("ranks", column, group), find)
+
+    def sums(self, functions: ResponseFunctions) -> Sums:
+        """Sums about the mean. They take a pass over X, unless they are known."""
+        if (sums := self._known.get(functions)) is None:
+            sums = self.blocks.reduce(lambda block: Sums.of(block, functions(block))).centred()
+            self.provide(functions, sums)
+        return sums
+
+    def sum_together(self, functions: Iterable[ResponseFunctions]) -> None:
+        """One pass over X that makes the sums of several methods known."""
+        if new := [each for each in dict.fromkeys(functions) if each not in self._known]:
             found = self.blocks.reduce(lambda block: tuple(Sums.of(block, f(block)) for f in new))
             for each, sums in zip(new, found, strict=True):
                 self.provide(each, sums.centred())
-        return [self._known[each] for each in functions]
 
     def provide(self, functions: ResponseFunctions, sums: Sums) -> None:
         """Record centred sums of these rows. The first to come also give the whitening."""
-        if not np.isfinite(sums.second[0]).all():
+        if not all(map(math.isfinite, sums.second[0].diagonal().tolist())):
             raise ValueError(self._why_not_finite())
         self._known[functions] = sums
         self._known.setdefault("spread", sums)
 
     def moments(self, functions: ResponseFunctions) -> Moments:
         """The moments of whitened z."""
-        (sums,) = self.sums(functions)
-        return Moments.of(sums).mapped(self.whitening.matrix)
+        return Moments.of(self.sums(functions)).mapped(self.whitening.matrix)
 
     @property
     def whitening(self) -> Whitening:
@@ -133,7 +139,7 @@ class Training:
         if "spread" not in self._known:
             self.sums(no_functions)
         sums = self._known["spread"]
-        whitening = whiten(sums.origin, sums.second[0] / sums.totals[0], self.ridge)
+        whitening = whiten(sums.origin, sums.second[0] / sums.totals.item(0), self.ridge)
         if not whitening.rank:
             raise ValueError(_ALL_CONSTANT)
         return whitening

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import NamedTuple, TypeVar
 
@@ -53,7 +53,7 @@ def is_sampled(data: Training) -> bool:
     return data.n_rows > _SAMPLE_ROWS
 
 
-def pieces(block: Block) -> Iterator[Block]:
+def pieces(block: Block) -> Iterable[Block]:
     """Runs of rows that are short enough for their monomials to stay in the cache."""
     return block.pieces(min(_PIECE_ROWS, max(_PIECE_VALUES // max(block.X.shape[1], 1), 256)))
 

@@ -27,10 +27,10 @@ class Powers:
 
     @classmethod
     def standardised(cls, survey: Survey, degree: int = 1, second_order: bool = False) -> Powers:
-        scale = survey.scale
-        if not (np.isfinite(scale) & (scale > 1e-150)).all():
+        scale = tuple(survey.scale.tolist())
+        if not all(1e-150 < each < math.inf for each in scale):
             raise ValueError("y has values too large or too small to square in float64. Rescale y.")
-        return cls(tuple(survey.mean.tolist()), tuple(scale.tolist()), degree, second_order)
+        return cls(tuple(survey.mean.tolist()), scale, degree, second_order)
 
     @property
     def size(self) -> int:
@@ -44,9 +44,12 @@ class Powers:
 
     def values(self, y: Array) -> Array:
         """(n, size)"""
+        standardised = (y - np.array(self.center)) / np.array(self.scale)
+        if self.degree == 1:
+            return standardised
         places = {factors: place for place, factors in enumerate(self.monomials)}
         values = np.empty((len(places), len(y)))
-        values[: len(self.center)] = ((y - self.center) / self.scale).T
+        values[: len(self.center)] = standardised.T
         for factors, place in places.items():
             if len(factors) > 1:
                 np.multiply(values[places[factors[:-1]]], values[factors[-1]], out=values[place])

@@ -101,7 +101,7 @@ class Smoother:
     @classmethod
     def of(cls, responses: Blocks, panels: Panels, ranks: Ranks) -> Smoother:
         """Two passes over y: for the density, and for the products that it divides."""
-        count, weight = len(panels.keys), ranks.histogram.weight.sum()
+        count, weight = len(panels.keys), ranks.weight
 
         def totals(block: Block) -> Array:
             sums = np.zeros((count, 1, TERMS))

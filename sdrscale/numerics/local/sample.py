@@ -31,7 +31,7 @@ def take_with_rare_values(blocks: Blocks, responses: Blocks, size: int, seed: in
     values = ranks.distinct(MAX_LEVELS)
     if values is None:
         return blocks.take(size, seed)
-    shares = ranks.histogram.weight / ranks.histogram.weight.sum()
+    shares = ranks.histogram.weight / ranks.weight
     boosts = np.maximum(_RARE / (len(values) * shares), 1)
     if (boosts == 1).all():
         return blocks.take(size, seed)
