@@ -31,8 +31,8 @@ from .methods.scr import SCR as SCR
 from .methods.sir import SIR as SIR
 from .methods.sirii import SIRII as SIRII
 from .methods.sparse_sir import SparseSIR as SparseSIR
-from .prediction import SDRClassifier as SDRClassifier
-from .prediction import SDRRegressor as SDRRegressor
+from .prediction.classifier import SDRClassifier as SDRClassifier
+from .prediction.regressor import SDRRegressor as SDRRegressor
 from .selection import AutoSDR as AutoSDR
 from .storage import load as load
 from .version import __version__ as __version__

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sdrscale.arrays import Array
-from sdrscale.methods.fitting.parameters import check_choice, check_integer
+from sdrscale.checks import check_choice, check_integer
 
 __all__ = ["Simulation", "make_dong", "make_zhu_zeng"]
 

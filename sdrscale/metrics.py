@@ -17,6 +17,7 @@ from sdrscale.arrays import Array
 from sdrscale.labels import kinds
 from sdrscale.labels.features import Axis, Features, places_among
 from sdrscale.labels.outputs import reduce_rows
+from sdrscale.numerics.spectra import resolved_eigh
 from sdrscale.numerics.sums import Sums
 
 __all__ = ["principal_angles", "rho_squared", "subspace_distance"]
@@ -72,9 +73,8 @@ def rho_squared(first: Any, second: Any, X: Any = None) -> float:
 def _whitener(scatter: Array) -> Array:
     """Makes scores orthonormal. What is left of a repeated one is rounding, not a dimension."""
     scale = np.sqrt(np.where(scatter.diagonal() > 0, scatter.diagonal(), 1))[:, None]
-    values, vectors = np.linalg.eigh(scatter / scale / scale.T)
-    resolved = values > 1e-13
-    return vectors[:, resolved] / np.sqrt(values[resolved]) / scale
+    values, vectors = resolved_eigh(scatter / scale / scale.T, 1e-13)
+    return vectors / np.sqrt(values) / scale
 
 
 def _scores(X: Array, directions: Array) -> Array:

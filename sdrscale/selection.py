@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from sdrscale.arrays import Array
+from sdrscale.checks import check_integer
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
 from sdrscale.methods.css import CSS
 from sdrscale.methods.dr import DR
 from sdrscale.methods.fitting.estimate import Estimate, choose_n_components
 from sdrscale.methods.fitting.invariance import Holds, Invariance
-from sdrscale.methods.fitting.parameters import check_integer
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.mave import MAVE
 from sdrscale.methods.polynomial_index import PolynomialIndex

@@ -31,11 +31,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     ...     sdr.load(path)
     DR(n_slices=4)
     """
-    fit = files.read(Path(path).expanduser(), stored_kinds(_public))
+    fit = files.read(
+        Path(path).expanduser(), stored_kinds(lambda name: getattr(sdrscale, name, None))
+    )
     if not isinstance(fit, Storable):
         raise ValueError(f"{path} is not a saved fit: it holds no estimator.")
     return fit
-
-
-def _public(name: str) -> Any:
-    return getattr(sdrscale, name) if name in sdrscale.__all__ else None  # type: ignore[attr-defined]

@@ -1,6 +1,5 @@
 """Small labelled data, and exact comparisons of fits, for the tests of saving and display."""
 
-
 import numpy as np
 import pandas as pd
 import xarray as xr

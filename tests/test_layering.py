@@ -7,8 +7,8 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "sdrscale"
-LAYERS = ["arrays", "version", "kernels", "engine", "numerics", "labels", "display", "methods"]
-LAYERS += ["inference"]
+LAYERS = ["arrays", "checks", "version", "kernels", "engine", "numerics", "labels", "display"]
+LAYERS += ["methods", "inference", "selection", "prediction"]
 SCHEDULERS = {"dask", "distributed", "concurrent", "threadpoolctl"}
 FORBIDDEN = {
     "kernels": SCHEDULERS | {"pandas", "xarray", "sklearn"},
@@ -16,6 +16,7 @@ FORBIDDEN = {
     "numerics": SCHEDULERS | {"pandas", "xarray", "numba"},
     "labels": {"sklearn", "numba"},
     "methods": SCHEDULERS | {"pandas", "numba"},
+    "prediction": SCHEDULERS | {"numba"},
     "inference": SCHEDULERS | {"numba"},
 }
 
@@ -29,7 +30,7 @@ def imports(path):
             yield from (f"{node.module}.{alias.name}".split(".") for alias in node.names)
 
 
-@pytest.mark.parametrize("layer", LAYERS[2:])
+@pytest.mark.parametrize("layer", [name for name in LAYERS if (PACKAGE / name).is_dir()])
 def test_layer_imports_only_what_it_may(layer):
     allowed = LAYERS[: LAYERS.index(layer) + 1]
     paths = list((PACKAGE / layer).rglob("*.py"))

@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import sdrscale as sdr
 from sdrscale.numerics.local.linear import Planes, Table, Windows
-from sdrscale.numerics.local.validation import leave_one_out
+from sdrscale.numerics.local.validation import choose_bandwidth
 from tests.oracle import local as oracle
 from tests.support import (
     CountingSource,
@@ -63,9 +63,10 @@ def test_left_out_residual_is_that_of_a_fit_without_the_row():
 
 def test_copies_of_a_row_are_left_out_with_it():
     X, y = two_index_data(p=2)
-    once, thrice = leave_one_out(X, y), leave_one_out(X.repeat(3, axis=0), y.repeat(3))
+    once, thrice = (choose_bandwidth(Table.of(X.repeat(k, axis=0), y.repeat(k))) for k in (1, 3))
     assert thrice.loss == pytest.approx(once.loss)
-    assert leave_one_out(X[:, :0], y).loss == pytest.approx(y.var() * (400 / 399) ** 2)
+    no_scores = Table.of(X[:, :0], y, merge=False)
+    assert choose_bandwidth(no_scores).loss == pytest.approx(y.var() * (400 / 399) ** 2)
 
 
 @each_method

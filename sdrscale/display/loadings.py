@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sdrscale.arrays import Array
+from sdrscale.checks import check_choice
 from sdrscale.display.axes import BLUE, GREY, ORANGE, panels, plain
 from sdrscale.display.names import label_text, leading
 from sdrscale.labels.features import Features
@@ -21,10 +22,7 @@ _MOST_TICKS, _MOST_PANELS = 12, 24
 
 def with_intervals(dataset: xr.Dataset, kind: str, intervals: xr.Dataset | None) -> xr.Dataset:
     """What is drawn: `value`, and `lower` and `upper` in its units where they are given."""
-    if kind not in ("loadings", "directions", "patterns"):
-        raise ValueError(
-            f"kind={kind!r} is not valid: it must be 'loadings', 'directions' or 'patterns'."
-        )
+    check_choice("kind", kind, "loadings", "directions", "patterns")
     values = dataset[kind].to_dataset(name="value")
     if intervals is None:
         return values

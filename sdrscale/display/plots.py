@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sdrscale.checks import check_integer
 from sdrscale.display import inference
 from sdrscale.display.axes import BLUE, GREY, ORANGE, panels, plain, say, whole_ticks
 from sdrscale.display.loadings import draw_loadings, with_intervals
@@ -57,7 +58,7 @@ class Plots:
         max_points : int
             Larger data is drawn from a seeded sample of this many rows.
         """
-        _check_count("max_points", max_points)
+        check_integer("max_points", max_points, 1)
         chosen = self._components(component, None)
         if not chosen:
             return say(ax, _NO_DIRECTION)
@@ -84,8 +85,8 @@ class Plots:
 
     def scree(self, *, most: int = 20, ax: Any = None) -> Any:
         """The first `most` eigenvalues, with those of the fitted directions filled."""
-        _check_count("most", most)
-        d, values = len(self.fit._require_fit().components), self.fit.eigenvalues_[:most]
+        check_integer("most", most, 1)
+        d, values = len(self.fit.fitted_result().components), self.fit.eigenvalues_[:most]
         if not len(values):
             return say(ax, _NO_DIRECTION)
         returned, (ax,) = panels(ax, 1)
@@ -122,8 +123,8 @@ class Plots:
         most : int
             The number of bars, largest first.
         """
-        _check_count("most", most)
-        result = self.fit._require_fit()
+        check_integer("most", most, 1)
+        result = self.fit.fitted_result()
         values = with_intervals(self.fit.to_dataset(), kind, intervals).sel(select or {})
         chosen = self._components(component, ax)
         if not chosen:
@@ -132,7 +133,7 @@ class Plots:
 
     def convergence(self, *, ax: Any = None) -> Any:
         """The loss at each iteration, with a line for each start of a search."""
-        details = self.fit._require_fit().details
+        details = self.fit.fitted_result().details
         runs = np.atleast_2d(details["loss_history"].value if "loss_history" in details else [])
         if not np.isfinite(runs).any():
             return say(ax, f"{type(self.fit).__name__} recorded no iterations.")
@@ -149,7 +150,7 @@ class Plots:
         return returned
 
     def _components(self, component: Any, ax: Any) -> list[int]:
-        d = len(self.fit._require_fit().components)
+        d = len(self.fit.fitted_result().components)
         if component is None:
             return list(range(d))[: None if ax is None else np.size(ax)]
         chosen = np.ravel(component).tolist()
@@ -169,8 +170,3 @@ def _response_names(y: Any, count: int) -> list[Any]:
     # A Dask array has a name too, which is only a key of its graph.
     name = None if hasattr(y, "numblocks") else getattr(y, "name", None)
     return ["y" if name in (None, "") else name]
-
-
-def _check_count(name: str, value: Any) -> None:
-    if not (isinstance(value, int | np.integer) and value >= 1):
-        raise ValueError(f"{name}={value!r} is not valid: it must be an integer of at least 1.")

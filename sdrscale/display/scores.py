@@ -8,7 +8,8 @@ import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.display.axes import BLUE, ORANGE, colours, legend
-from sdrscale.engine import Block
+from sdrscale.engine import Block, Blocks
+from sdrscale.numerics.local.smoother import Surface
 
 _SMOOTH_POINTS = 80
 _MOST_IN_LEGEND = 20
@@ -47,19 +48,13 @@ def draw_classes(ax: Any, block: Block, components: list[int], classes: Array) -
 
 
 def smooth(x: Array, y: Array, weights: Array) -> tuple[Array, Array]:
-    """A local linear fit, with a window that widens where rows are sparse."""
+    """The local-linear fit that `SDRRegressor` would make, across the bulk of x."""
     low, high = np.quantile(x, [0.005, 0.995])
-    grid = np.linspace(low, high, _SMOOTH_POINTS)
-    gaps = x - grid[:, None]
-    neighbours = min(len(x) - 1, 10 + len(x) // 50)
-    reach = np.partition(np.abs(gaps), neighbours, axis=1)[:, neighbours]
-    width = np.maximum(reach / 2, max(1.3 * x.std() * len(x) ** -0.2, 1e-12))
-    window = weights * np.exp(-0.5 * np.minimum((gaps / width[:, None]) ** 2, 200))
-    window /= window.sum(axis=1, keepdims=True)
-    offset, level = (window * gaps).sum(axis=1), window @ y
-    gaps -= offset[:, None]
-    slope = (window * gaps) @ (y - y.mean()) / ((window * gaps**2).sum(axis=1) + 1e-4 * width**2)
-    return grid, level - slope * offset
+    grid, rows = (
+        np.linspace(low, high, _SMOOTH_POINTS),
+        Blocks.of(Block(x[:, None], y[:, None], weights)),
+    )
+    return grid, Surface.fit(rows, rows, np.asarray)(grid[:, None])[:, 0]
 
 
 def _scatter(ax: Any, x: Array, y: Array, colour: Any, crowd: int) -> Any:

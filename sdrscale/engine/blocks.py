@@ -88,13 +88,16 @@ class Blocks:
 
     def reduce(self, statistic: Callable[[Block], T]) -> T:
         """One pass: the statistic of pieces of bounded size, merged in a fixed order."""
-
         maps = self.maps
 
         def of_block(block: Block, _: int) -> T:
             return functools.reduce(merge, map(statistic, _mapped_pieces(block, maps)))
 
         return self.source.map(of_block).fold(merge)
+
+    def reduce_tiles(self, statistic: Callable[[Block], T], max_rows: int) -> T:
+        """As `reduce`, for a statistic that needs its rows in runs that fit the cache."""
+        return self.reduce(lambda b: functools.reduce(merge, map(statistic, b.pieces(max_rows))))
 
     def collect(self, function: Callable[[Block], T]) -> list[T]:
         """One pass: a small result for each whole block, in order."""

@@ -5,21 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from sdrscale.arrays import Array
-
-_LEAST_VARIANCE = 1e-12
-
-
-def inverse_root(covariance: Array) -> Array:
-    """The symmetric inverse square root, which turns a basis as little as possible."""
-    values, vectors = np.linalg.eigh(covariance)
-    return (
-        vectors / np.sqrt(np.maximum(values, _LEAST_VARIANCE * values.max(initial=0))) @ vectors.T
-    )
+from sdrscale.numerics.spectra import symmetric_inverse_root
 
 
 def standardise(directions: Array, covariance: Array) -> Array:
     """Columns (p, d) with the same span, whose scores are uncorrelated and of unit variance."""
-    return directions @ inverse_root(directions.T @ covariance @ directions)
+    return directions @ symmetric_inverse_root(directions.T @ covariance @ directions)
 
 
 def align(directions: Array, patterns: Array) -> Array:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from sdrscale.checks import check_choice, check_integer, check_number
 from sdrscale.inference.cross_validation import cross_validate
 from sdrscale.inference.dimension import choose_test, run_in_turn
 from sdrscale.inference.ladle import ladle_curves, require_spectrum
@@ -16,9 +17,9 @@ from sdrscale.inference.study import Study, require_all_columns, with_components
 from sdrscale.labels.projection import Projection
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
+from sdrscale.methods.fitting.assumptions import Assumptions
 from sdrscale.methods.fitting.estimate import Estimate
 from sdrscale.methods.fitting.invariance import Holds, Invariance
-from sdrscale.methods.fitting.parameters import check_choice, check_integer, check_number
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.opg import OPG
 from sdrscale.methods.phd import PHD
@@ -110,6 +111,9 @@ class AutoDimension(Reducer):
             held.pop(Invariance.WEIGHTS_AS_REPEATS, None)
         return held
 
+    def assumptions(self) -> Assumptions:
+        return self.method.assumptions()
+
     @property
     def reader(self) -> Reducer:
         """The inner estimator, with each shared option that is set here in place of its own."""
@@ -122,7 +126,7 @@ class AutoDimension(Reducer):
         return self.reader.read(X, y, sample_weight, groups)
 
     def projection(self) -> Projection:
-        return self.reader.adopt(self._require_fit()).projection()
+        return self.reader.adopt(self.fitted_result()).projection()
 
     def estimate(self, data: Training) -> Estimate:
         method = self.reader

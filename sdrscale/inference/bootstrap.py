@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sdrscale.arrays import Array
+from sdrscale.checks import check_integer, check_number
 from sdrscale.engine import running
 from sdrscale.inference.alignment import align, cosines
-from sdrscale.inference.intervals import BY_COMPONENT, Errors, Fit
+from sdrscale.inference.intervals import Errors, Fit
 from sdrscale.inference.replicates import replicate
 from sdrscale.inference.study import Study, at_fitted_size, require_reducer
-from sdrscale.labels.result import Detail
-from sdrscale.methods.fitting.parameters import check_integer, check_number
+from sdrscale.labels.result import BY_COMPONENT, Detail
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -10,13 +10,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, reduce
-from typing import NamedTuple
 
 import numpy as np
 
 from sdrscale.arrays import Array
-from sdrscale.engine import Block, Blocks, merge
+from sdrscale.engine import Block, Blocks
+from sdrscale.inference.derivatives import differentiate, places_that_matter
+from sdrscale.inference.layout import Layout
 from sdrscale.inference.units import Units
 from sdrscale.kernels.bundle_sums import add_to_bundles
 from sdrscale.methods.fitting.training import ResponseFunctions
@@ -28,80 +28,6 @@ MAX_WIDTH = 2**18
 _LEAST_BUNDLES, _POOLED_BUNDLES = 128, 1024
 _MOST_VALUES = 2**22
 _MOST_PRODUCTS = 2e9
-_BATCH_VALUES = 2**20
-_FEW_SCALARS = 12
-#: Of a standard error. Central differences are exact for contrasts, but for their shares.
-_STEP = 1e-3
-
-
-@cache
-def _triangle(p: int) -> tuple[Array, Array]:
-    """The flat places of a lower triangle, and for each entry of a matrix its place in that."""
-    rows, columns = np.tril_indices(p)
-    back = np.empty((p, p), dtype=np.intp)
-    back[rows, columns] = back[columns, rows] = np.arange(len(rows))
-    return rows * p + columns, back
-
-
-class Layout(NamedTuple):
-    """Moments as one vector: shares, gram, then first and second moments against 1 and each b."""
-
-    n_terms: int
-    n_values: int
-    n_second: int
-    p: int
-
-    @classmethod
-    def of(cls, moments: Moments) -> Layout:
-        p = moments.covariance.shape[-1]
-        return cls(len(moments.shares), len(moments.gram), len(moments.second), p)
-
-    @property
-    def n_scalars(self) -> int:
-        """The leading entries, which involve y alone."""
-        return self.n_terms + self.n_values**2
-
-    @property
-    def width(self) -> int:
-        return self._first_end + (1 + self.n_second) * self.p * (self.p + 1) // 2
-
-    def pack(self, moments: Moments) -> Array:
-        second = np.concatenate([moments.covariance[None], moments.second])
-        triangles = second.reshape(len(second), -1)[:, _triangle(self.p)[0]]
-        parts = moments.shares, moments.gram, np.zeros(self.p), moments.first, triangles
-        return np.concatenate([part.ravel() for part in parts])
-
-    def unpack(self, vectors: Array) -> Moments:
-        """About the mean. Vectors in a batch must agree in their scalars."""
-        scalars = vectors.reshape(-1, self.width)[0]
-        shares = scalars[: self.n_terms]
-        gram = scalars[self.n_terms : self.n_scalars].reshape(self.n_values, self.n_values)
-        first, second = self._split(vectors)
-        mean = first[..., :1, :]
-        moved = np.append(1.0, shares)[:, None] * mean
-        cross = (first - moved / 2)[..., : 1 + self.n_second, :, None] * mean[..., None, :]
-        second = second - cross - cross.swapaxes(-1, -2)
-        return Moments(
-            shares, (first - moved)[..., 1:, :], second[..., 1:, :, :], second[..., 0, :, :], gram
-        )
-
-    def mapped(self, vectors: Array, matrix: Array) -> Array:
-        """Vectors (G, width) of v as those of v @ matrix."""
-        first, second = self._split(vectors)
-        second = (matrix.T @ second @ matrix).reshape(*second.shape[:2], -1)
-        triangles = second[..., _triangle(matrix.shape[1])[0]]
-        parts = vectors[:, : self.n_scalars], first @ matrix, triangles
-        return np.hstack([part.reshape(len(vectors), -1) for part in parts])
-
-    @property
-    def _first_end(self) -> int:
-        return self.n_scalars + (1 + self.n_terms) * self.p
-
-    def _split(self, vectors: Array) -> tuple[Array, Array]:
-        batch = vectors.shape[:-1]
-        first = vectors[..., self.n_scalars : self._first_end].reshape(*batch, -1, self.p)
-        triangles = vectors[..., self._first_end :].reshape(*batch, 1 + self.n_second, -1)
-        return first, triangles[..., _triangle(self.p)[1]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,9 +108,7 @@ def sum_influence(
             np.add.at(sums, bundles, values * units.spread(tile)[:, None])
         return _BundleSums(labels, sums), tile.weights.sum()
 
-    found, weight = blocks.reduce(
-        lambda block: reduce(merge, map(of_tile, block.pieces(tile_rows)))
-    )
+    found, weight = blocks.reduce_tiles(of_tile, tile_rows)
     return (found.sums - found.sums.mean(axis=0) * (count < units.count)) / weight
 
 
@@ -268,44 +192,9 @@ class Bundles:
             return function(self.layout.unpack(vectors)).reshape(len(vectors), -1)
 
         if not batched:
-            return _differentiate(one_by_one, point, deviations, slice(None))
+            return differentiate(one_by_one, point, deviations, slice(None))
         scalars = self.layout.n_scalars
-        result = _differentiate(together, point, deviations, slice(scalars, None))
+        result = differentiate(together, point, deviations, slice(scalars, None))
         # KIR and SCR have hundreds of shares, of which their contrasts read few or none.
-        moving = _that_matter(one_by_one, point, deviations, np.arange(scalars))
-        return result + _differentiate(one_by_one, point, deviations, moving)
-
-
-def _that_matter(
-    function: Callable[[Array], Array], point: Array, directions: Array, places: Array
-) -> Array:
-    """The places on which the function depends, found by moving halves of them."""
-    if len(places) <= _FEW_SCALARS:
-        return places
-    moved = point.copy()
-    sizes = np.linalg.norm(directions[:, places], axis=0)
-    moved[places] += _STEP * sizes * np.cos(places)
-    before, after = function(np.array([point, moved]))
-    if np.array_equal(before, after):
-        return places[:0]
-    halves = np.array_split(places, 2)
-    return np.concatenate([_that_matter(function, point, directions, half) for half in halves])
-
-
-def _differentiate(
-    function: Callable[[Array], Array], point: Array, directions: Array, part: slice | Array
-) -> Array:
-    """Derivatives along a part of each direction: directly, or by a Jacobian if that is smaller."""
-    sizes = np.sqrt(np.einsum("gf,gf->f", directions, directions))
-    moving = np.arange(len(point))[part][sizes[part] > 1e-14]
-    n_outputs = function(point[None]).shape[1]
-    by_jacobian = len(moving) < len(directions)
-    steps = np.diag(sizes[moving]) if by_jacobian else directions[:, moving]
-    slopes = np.empty((len(steps), n_outputs))
-    batch = max(_BATCH_VALUES // max(len(point), n_outputs), 1)
-    for start in range(0, len(steps), batch):
-        moves = np.zeros((len(steps[start : start + batch]), len(point)))
-        moves[:, moving] = _STEP * steps[start : start + batch]
-        slopes[start : start + batch] = function(point + moves) - function(point - moves)
-    slopes /= 2 * _STEP
-    return (directions[:, moving] / sizes[moving]) @ slopes if by_jacobian else slopes
+        moving = places_that_matter(one_by_one, point, deviations, np.arange(scalars))
+        return result + differentiate(one_by_one, point, deviations, moving)

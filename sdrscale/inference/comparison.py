@@ -106,12 +106,7 @@ def _fit_all(
 
 
 def _side_by_side(fits: list[Result]) -> dict[str, Detail]:
-    masked = np.where(np.isnan(fits[0].mean), np.nan, 0)
-    maps = {
-        "directions": [fit.components + masked for fit in fits],
-        "loadings": [fit.components * fit.scale + masked for fit in fits],
-        "patterns": [fit.patterns + masked for fit in fits],
-    }
+    maps = {name: [fit.maps()[name] for fit in fits] for name in fits[0].maps()}
     diagnostics = {
         "n_components": [len(fit.components) for fit in fits],
         "converged": [bool(fit.details.get("converged", Detail(True)).value) for fit in fits],

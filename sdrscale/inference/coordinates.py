@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sdrscale.arrays import Array
+from sdrscale.checks import check_choice, check_integer, check_number
 from sdrscale.engine import running
 from sdrscale.inference.exclusion import choose_coordinate_test, exclusion_of
 from sdrscale.inference.quadratic import Outcome
 from sdrscale.inference.study import Study, require_independence, require_reducer
 from sdrscale.labels.features import Features
 from sdrscale.labels.result import Detail
-from sdrscale.methods.fitting.parameters import check_choice, check_integer, check_number
 
 if TYPE_CHECKING:
     import xarray as xr

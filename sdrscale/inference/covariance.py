@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sdrscale.arrays import Array
+from sdrscale.checks import check_number
 from sdrscale.engine import Block, running
 from sdrscale.inference import solution_space
 from sdrscale.inference.alignment import align, standardise
 from sdrscale.inference.bundles import sum_influence
-from sdrscale.inference.intervals import BY_COMPONENT, Errors, Fit
+from sdrscale.inference.intervals import Errors, Fit
 from sdrscale.inference.moment_model import MomentModel, is_moment_method
 from sdrscale.inference.study import Study, at_fitted_size, require_reducer
-from sdrscale.labels.result import Detail
+from sdrscale.labels.result import BY_COMPONENT, Detail
 from sdrscale.methods.css import CSS
-from sdrscale.methods.fitting.parameters import check_number
 from sdrscale.methods.fourier import Fourier
 from sdrscale.numerics.moments import Moments
 from sdrscale.numerics.spectra import descending_eigh

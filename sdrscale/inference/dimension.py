@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sdrscale.checks import check_choice, check_integer, check_number
 from sdrscale.engine import running
 from sdrscale.inference import normal_theory, solution_space
 from sdrscale.inference.moment_model import MomentModel, is_moment_method, with_contrasts
@@ -18,7 +19,6 @@ from sdrscale.inference.spectral import count_identifiable
 from sdrscale.inference.study import Study, require_independence, with_components
 from sdrscale.labels.result import Detail
 from sdrscale.methods.css import CSS
-from sdrscale.methods.fitting.parameters import check_choice, check_integer, check_number
 from sdrscale.methods.ire import IRE, minimum_discrepancies
 
 if TYPE_CHECKING:

@@ -12,11 +12,9 @@ from scipy import special
 
 from sdrscale.arrays import Array
 from sdrscale.inference.study import Study
-from sdrscale.labels.result import Detail, Result
+from sdrscale.labels.result import BY_COMPONENT, Detail, Result
 from sdrscale.methods.fitting.estimate import Estimate, to_result
 from sdrscale.methods.fitting.training import Training
-
-BY_COMPONENT = ("component", "feature")
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,20 +55,16 @@ class Fit:
 
     def labelled(self, values: Array) -> Array:
         """From (..., p, d) to (..., d, features), with NaN for the masked cells."""
-        values, columns, reduction = (
-            values.swapaxes(-1, -2),
-            self.data.rows.columns,
-            self.data.reduction,
-        )
+        values, columns = values.swapaxes(-1, -2), self.data.rows.columns
         full = np.full((*values.shape[:-1], self.result.features.size), np.nan)
-        if reduction is not None:
+        if (reduction := self.data.reduction) is not None:
             lifted = reduction.lift(values.reshape(-1, values.shape[-1]).T)[0]
             values, columns = lifted.T.reshape(*values.shape[:-1], -1), reduction.columns
         full[..., columns] = values
         return full
 
     def intervals(self, errors: Errors, level: float) -> dict[str, Detail]:
-        directions = self.result.components + np.where(np.isnan(self.result.mean), np.nan, 0)
+        directions = self.result.maps()["directions"]
         standard_error = np.linalg.norm(self.labelled(errors.terms), axis=0)
         margin = special.stdtrit(errors.df, (1 + level) / 2) * standard_error
         variables = {

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sdrscale.arrays import Array
+from sdrscale.checks import check_integer
 from sdrscale.engine import running
 from sdrscale.inference.alignment import cosines
 from sdrscale.inference.moment_model import is_moment_method
@@ -16,7 +17,6 @@ from sdrscale.inference.replicates import replicate
 from sdrscale.inference.spectral import count_identifiable, is_spectral, strengths
 from sdrscale.inference.study import Study, with_components
 from sdrscale.labels.result import Detail
-from sdrscale.methods.fitting.parameters import check_integer
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -10,8 +10,8 @@ import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.engine import Block
-from sdrscale.inference.alignment import inverse_root
-from sdrscale.inference.bundles import MAX_WIDTH, Bundles, Layout
+from sdrscale.inference.bundles import MAX_WIDTH, Bundles
+from sdrscale.inference.layout import Layout
 from sdrscale.inference.study import Study
 from sdrscale.methods.base import estimator
 from sdrscale.methods.fitting.training import Training
@@ -20,7 +20,7 @@ from sdrscale.methods.moment import MomentMethod
 from sdrscale.methods.phd import PHD
 from sdrscale.methods.scr import SCR
 from sdrscale.numerics.moments import Moments
-from sdrscale.numerics.spectra import descending_eigh
+from sdrscale.numerics.spectra import descending_eigh, symmetric_inverse_root
 from sdrscale.numerics.sums import Terms
 
 #: The third moments that the error of fitted slopes needs take p³ / 2 numbers in each bundle.
@@ -63,7 +63,7 @@ class MomentModel:
 
     def axes(self, moments: Moments, ridge: Array | float = 0.0) -> Array:
         """All directions, in order, as the method finds them after whitening these moments."""
-        whitening = inverse_root(moments.covariance + ridge)
+        whitening = symmetric_inverse_root(moments.covariance + ridge)
         matrix = self.method.candidate_matrix(moments.mapped(whitening), self.functions)
         return whitening @ descending_eigh(matrix)[1]
 
@@ -93,7 +93,7 @@ def is_moment_method(method: Any) -> bool:
 
 def with_contrasts(method: Any) -> Any:
     """IRE weights SIR's slice means, so the two share every hypothesis."""
-    return method._slicer() if isinstance(method, IRE) else method
+    return method.slicer() if isinstance(method, IRE) else method
 
 
 def fits_in_bundles(method: Any, data: Training) -> bool:

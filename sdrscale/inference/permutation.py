@@ -75,8 +75,6 @@ def _statistic(study: Study, data: Training, rows: Block, d: int) -> float:
 
 def explained_targets(study: Study, rows: Block) -> Targets:
     """y itself for a method that seeks the mean, and functions of its rank for the others."""
-    classes = study.data.classes
-    seeks_mean = getattr(study.estimator, "target", "") == "mean" or study.name == "ADE"
-    n_classes = 0 if classes is None else len(classes)
+    seeks_mean = getattr(study.estimator, "target", "") == "mean"
     rows = rows._replace(X=study.data.whitening.apply(rows.X))
-    return Targets.of(rows, n_classes, values=seeks_mean, spread=not seeks_mean)
+    return Targets.of(rows, study.data.n_classes, values=seeks_mean, spread=not seeks_mean)

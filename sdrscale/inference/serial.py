@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from scipy import fft, special
+from scipy import fft, special, stats
 
 from sdrscale.arrays import Array
 from sdrscale.engine import Block, Blocks
@@ -75,10 +75,7 @@ def _features(values: Array, classes: bool = False) -> Array:
         codes, counts = np.unique(values, return_counts=True)
         indicators = values == codes[np.argsort(-counts)[:_FEW_VALUES]]
         return indicators - indicators.mean(axis=0)
-    ranks = np.empty(values.shape)
-    for index, column in enumerate(values.T):
-        _, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
-        ranks[:, index] = (counts.cumsum() - counts / 2)[codes] - len(column) / 2
+    ranks = stats.rankdata(values, axis=0) - (len(values) + 1) / 2
     return np.hstack([ranks, np.abs(ranks) - np.abs(ranks).mean(axis=0)])
 
 

@@ -13,8 +13,8 @@ import scipy.linalg
 
 from sdrscale.arrays import Array
 from sdrscale.engine import Blocks
-from sdrscale.inference.alignment import inverse_root
-from sdrscale.inference.bundles import MAX_WIDTH, Bundles, Layout
+from sdrscale.inference.bundles import MAX_WIDTH, Bundles
+from sdrscale.inference.layout import Layout
 from sdrscale.inference.moment_model import MomentModel, with_fitted_slopes
 from sdrscale.inference.quadratic import Outcome, refer_to_terms
 from sdrscale.inference.study import Sample, Study, with_components
@@ -24,6 +24,7 @@ from sdrscale.numerics.moments import Moments
 from sdrscale.numerics.search.grassmann import descend, frames_of
 from sdrscale.numerics.search.monomials import expand
 from sdrscale.numerics.search.solution_space import SolutionSpaceLoss
+from sdrscale.numerics.spectra import symmetric_inverse_root
 from sdrscale.numerics.sums import Sums
 from sdrscale.numerics.whitening import whiten
 
@@ -169,4 +170,4 @@ def _monomials_and_residuals(
         monomials = whiten(np.zeros(len(covariance)), covariance).apply(monomials)
     residuals = turned[:, d:] - monomials @ ((monomials.T * shares) @ turned[:, d:])
     spread = (residuals.T * shares) @ residuals + 1e-8 * np.eye(residuals.shape[1])
-    return np.hstack([monomials, residuals @ inverse_root(spread)]), monomials.shape[1]
+    return np.hstack([monomials, residuals @ symmetric_inverse_root(spread)]), monomials.shape[1]

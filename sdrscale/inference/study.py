@@ -12,6 +12,7 @@ import numpy as np
 from sklearn.base import clone
 
 from sdrscale.arrays import Array
+from sdrscale.checks import check_integer
 from sdrscale.engine import Block
 from sdrscale.engine.block import concatenate
 from sdrscale.inference.serial import choose_block_length
@@ -19,7 +20,7 @@ from sdrscale.inference.units import Units, lottery, positions, within_label_lim
 from sdrscale.labels.cleaning import clean
 from sdrscale.labels.result import Detail, labelled
 from sdrscale.methods.base import Reducer
-from sdrscale.methods.fitting.parameters import check_integer, parameters_as_json
+from sdrscale.methods.fitting.parameters import parameters_as_json
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.sparse_sir import SparseSIR
 from sdrscale.version import __version__
@@ -85,7 +86,7 @@ class Study:
             )
         reader = reader_of(estimator)
         groups = within_label_limit(groups)
-        source = reader._open(X, None, y=y, sample_weight=sample_weight, groups=groups)
+        source = reader.open_source(X, None, y=y, sample_weight=sample_weight, groups=groups)
         rows = clean(source, reader.nan_policy)
         assert rows.group_labels is not None
         units = _require_enough(Units(rows.survey.n_rows, n_clusters=len(rows.group_labels)))

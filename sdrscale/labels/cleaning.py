@@ -88,8 +88,7 @@ def clean(source: Source, nan_policy: str, unmasked: Array | None = None) -> Row
     if lazy:
         blocks = Blocks(blocks.items.map(_verifier(surveys)))
 
-    # Weights are frequencies, and each row that has any was seen at least once on average.
-    scale = max(survey.n_rows / survey.weight, 1.0) if survey.n_rows else 1.0
+    scale = survey.weight_scale
     if scale > 1:
         survey = survey._replace(weight=survey.weight * scale)
         blocks, responses = (

@@ -14,6 +14,8 @@ from sdrscale.labels.features import Features
 if TYPE_CHECKING:
     import xarray as xr
 
+BY_COMPONENT = ("component", "feature")
+
 
 class Detail(NamedTuple):
     """A number, a text or an array that a method reports, with the names of its dimensions.
@@ -40,19 +42,23 @@ class Result(NamedTuple):
     #: Plain arrays that a method needs to carry on, as `partial_fit` does. Saved, but not shown.
     state: dict[str, Array]
 
+    def maps(self) -> dict[str, Array]:
+        """The three (d, p) views of the directions, with NaN for masked cells."""
+        components = self._masked(self.components)
+        loadings, patterns = components * self.scale, self._masked(self.patterns)
+        return {"directions": components, "loadings": loadings, "patterns": patterns}
+
     def to_dataset(self, attrs: dict[str, Any]) -> xr.Dataset:
-        masked = np.where(np.isnan(self.mean), np.nan, 0)
-        by_component = ("component", "feature")
-        variables = {
-            "directions": Detail(self.components + masked, by_component),
-            "loadings": Detail(self.components * self.scale + masked, by_component),
-            "patterns": Detail(self.patterns + masked, by_component),
+        variables = {name: Detail(each, BY_COMPONENT) for name, each in self.maps().items()} | {
             "center": Detail(self.mean, ("feature",)),
-            "scale": Detail(self.scale + masked, ("feature",)),
+            "scale": Detail(self._masked(self.scale), ("feature",)),
             "used": Detail(self.used, ("feature",)),
             "eigenvalues": Detail(self.eigenvalues, ("order",)),
         }
         return labelled(variables | self.details, self.features, attrs)
+
+    def _masked(self, values: Array) -> Array:
+        return np.where(np.isnan(self.mean), np.nan, values)
 
 
 def labelled(

@@ -17,3 +17,10 @@ def listed(names: Iterable[object], total: int | None = None) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def missing_values(where: str) -> str:
+    return (
+        f"X has missing values (NaN or inf) in {where}. "
+        'Fill them in, or pass nan_policy="omit" to drop those rows.'
+    )

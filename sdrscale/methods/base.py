@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
 from sdrscale.arrays import Array
+from sdrscale.checks import check_integer, check_number
 from sdrscale.engine import running
 from sdrscale.labels import kinds
 from sdrscale.labels.cleaning import Rows, clean
@@ -20,14 +21,10 @@ from sdrscale.labels.outputs import Output, map_rows
 from sdrscale.labels.projection import Projection
 from sdrscale.labels.result import Result
 from sdrscale.labels.source import Source, read_predictors, read_source
+from sdrscale.methods.fitting.assumptions import Assumptions
 from sdrscale.methods.fitting.estimate import Estimate, Limit, to_result, within_limits
 from sdrscale.methods.fitting.invariance import Holds, Invariance
-from sdrscale.methods.fitting.parameters import (
-    check_integer,
-    check_number,
-    check_reading,
-    parameters_as_json,
-)
+from sdrscale.methods.fitting.parameters import check_reading, parameters_as_json
 from sdrscale.methods.fitting.preparation import prepare
 from sdrscale.methods.fitting.storable import Storable
 from sdrscale.methods.fitting.training import Training
@@ -111,6 +108,10 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
             del held[Invariance.WEIGHTS_AS_REPEATS]
         return held
 
+    def assumptions(self) -> Assumptions:
+        """What `check_linearity` holds against the predictors. By default, nothing."""
+        return Assumptions()
+
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the directions.
 
@@ -127,10 +128,7 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
 
     def read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Training:
         """The checked and cleaned rows that `estimate` takes."""
-        source = self._open(X, None, y=y, sample_weight=sample_weight, groups=groups)
-        size = source.features.size
-        limit = Limit(size, f"X, with n_features = {size},")
-        within_limits(getattr(self, "n_components", None), limit)
+        source = self.open_source(X, None, y=y, sample_weight=sample_weight, groups=groups)
         return self.prepare(clean(source, self.nan_policy))
 
     def prepare(self, rows: Rows) -> Training:
@@ -158,14 +156,14 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
 
     def projection(self) -> Projection:
         """The function from (n, p) floats to scores."""
-        result = self._require_fit()
+        result = self.fitted_result()
         used = result.used.nonzero()[0]
         directions = np.ascontiguousarray(self.components_[:, used].T)
         return Projection(result.features, used, self.mean_[used], directions, self.nan_policy)
 
     def to_dataset(self) -> xr.Dataset:
         """The labelled result: directions, loadings, patterns, spectrum and method details."""
-        result = self._require_fit()
+        result = self.fitted_result()
         attrs = {
             "method": self._name,
             "parameters": parameters_as_json(self),
@@ -183,7 +181,7 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
         from sdrscale.display.summary import summarise
         from sdrscale.methods.diagnosis import diagnose
 
-        result = self._require_fit()
+        result = self.fitted_result()
         check = None if X is None else diagnose(self, X)
         return summarise(" ".join(repr(self).split()), result, check)
 
@@ -196,7 +194,7 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the scores, such as "sir0" and "sir1"."""
-        result = self._require_fit()
+        result = self.fitted_result()
         if input_features is not None:
             names = result.features.text_names
             if names is not None and not np.array_equal(names, input_features):
@@ -208,6 +206,29 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
                 )
         prefix = self._name.lower()
         return np.array([f"{prefix}{k}" for k in range(len(result.components))], dtype=object)
+
+    def conclude(self, estimate: Estimate, data: Training) -> Self:
+        """Become the fit that `estimate` found, and give its warnings."""
+        result, notices = to_result(estimate, data)
+        # Before the estimator changes, since a warning may have been made an error.
+        for notice in notices:
+            warnings.warn(notice, stacklevel=4)
+        return self.adopt(result)
+
+    def open_source(self, X: Any, like: Features | None, **beside: Any) -> Source:
+        """The arguments of `fit`, checked and aligned, before any pass over them."""
+        self.check_parameters()
+        source = read_source(X, beside, self.sample_dim, self.n_jobs, like, self._name)
+        if (asked := getattr(self, "n_components", None)) is not None:
+            size = source.features.size
+            within_limits(asked, Limit(size, f"X, with n_features = {size},"))
+        return source
+
+    def fitted_result(self) -> Result:
+        """`result_`, or an error that says why there is none."""
+        if not hasattr(self, "result_"):
+            raise NotFittedError(f"This {self._name} is not fitted yet. Call fit(X, y) first.")
+        return self.result_
 
     def adopt(self, result: Result) -> Self:
         """Become the fit that a result describes, in place of any earlier one."""
@@ -252,20 +273,4 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
     def _fit(self, X: Any, **beside: Any) -> Self:
         with running(f"Fitting {self._name}"):
             data = self.read(X, **beside)
-            return self._conclude(self.estimate(data), data)
-
-    def _conclude(self, estimate: Estimate, data: Training) -> Self:
-        result, notices = to_result(estimate, data)
-        # Before the estimator changes, since a warning may have been made an error.
-        for notice in notices:
-            warnings.warn(notice, stacklevel=4)
-        return self.adopt(result)
-
-    def _open(self, X: Any, like: Features | None, **beside: Any) -> Source:
-        self.check_parameters()
-        return read_source(X, beside, self.sample_dim, self.n_jobs, like, self._name)
-
-    def _require_fit(self) -> Result:
-        if not hasattr(self, "result_"):
-            raise NotFittedError(f"This {self._name} is not fitted yet. Call fit(X, y) first.")
-        return self.result_
+            return self.conclude(self.estimate(data), data)

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from sdrscale.checks import check_integer
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import estimator
 from sdrscale.methods.basis import BasisMethod, check_degree
-from sdrscale.methods.fitting.parameters import check_integer
 from sdrscale.methods.fitting.training import Training
 from sdrscale.numerics.inverse.response_bases import Splines
 from sdrscale.numerics.moments import Moments

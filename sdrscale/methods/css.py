@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from sdrscale.arrays import Array
+from sdrscale.checks import check_choice, check_integer
 from sdrscale.engine import Block
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
+from sdrscale.methods.fitting.assumptions import Assumptions
 from sdrscale.methods.fitting.estimate import Estimate, choose_n_components
 from sdrscale.methods.fitting.invariance import Holds, Invariance
-from sdrscale.methods.fitting.parameters import check_choice, check_integer
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.moment import MomentMethod
 from sdrscale.methods.polynomial_index import PolynomialIndex
@@ -136,6 +137,9 @@ class CSS(Reducer):
         if self.loss == "studentized" and not self.regularization:
             held[Invariance.LINEAR_MAPS_OF_X] = Holds.NEARLY
         return held
+
+    def assumptions(self) -> Assumptions:
+        return Assumptions(constant_variance=self.method.assumptions().constant_variance)
 
     def estimate(self, data: Training) -> Estimate:
         method = self.method

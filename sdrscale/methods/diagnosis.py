@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sdrscale.engine import running
 from sdrscale.labels.sampling import sample_rows
-from sdrscale.methods.base import Reducer
-from sdrscale.methods.moment import MomentMethod
 from sdrscale.numerics.curvature import Departure, departures
 from sdrscale.version import __version__
 
@@ -22,15 +20,6 @@ LEVEL = 0.01
 CURVED, UNEVEN = 0.01, 0.05
 
 _MAX_ROWS, _MIN_ROWS, _MAX_VALUES = 20_000, 200, 2**22
-#: Classical methods that CSS does not take, and whether each uses second moments of X.
-_WITHOUT_CSS = {"IRE": False, "IHT": False, "SparseSIR": False, "GCR": True}
-
-
-class Assumptions(NamedTuple):
-    linearity: bool = False
-    constant_variance: bool = False
-    #: The call that drops the first and keeps the rest of the method.
-    when_curved: str = "AutoSDR()"
 
 
 def diagnose(fit: Any, X: Any, sample_weight: Any = None) -> xr.Dataset:
@@ -69,22 +58,8 @@ def _measure(fit: Any, X: Any, sample_weight: Any) -> tuple[Departure, Departure
         return *departures(block.X.astype(float), block.y, block.weights), block.n_rows
 
 
-def _assumptions(estimator: Any) -> Assumptions:
-    name, inner = type(estimator).__name__, getattr(estimator, "method", None)
-    if isinstance(inner, Reducer):
-        assumed = _assumptions(inner)
-        return Assumptions(False, assumed.constant_variance) if name == "CSS" else assumed
-    if name in _WITHOUT_CSS:
-        return Assumptions(True, _WITHOUT_CSS[name])
-    if isinstance(estimator, MomentMethod):
-        return Assumptions(True, estimator.second_order, f"CSS({name}())")
-    if name == "Fourier" and isinstance(estimator.density, str) and estimator.density == "normal":
-        return Assumptions(True, True, "Fourier()")
-    return Assumptions()
-
-
 def _advise(fit: Any, curved: bool, uneven: bool) -> tuple[bool, str]:
-    name, assumed = type(fit).__name__, _assumptions(fit)
+    name, assumed = type(fit).__name__, fit.assumptions()
     free = 'AutoSDR() or MAVE(target="central")'
     if not fit.n_components_:
         return False, "The fit has no directions, so there is nothing to check."

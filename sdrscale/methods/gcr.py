@@ -4,11 +4,12 @@ import numpy as np
 from scipy.special import chdtri
 
 from sdrscale.arrays import Array
+from sdrscale.checks import check_integer, check_number
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
+from sdrscale.methods.fitting.assumptions import Assumptions
 from sdrscale.methods.fitting.estimate import Estimate, choose_n_components
 from sdrscale.methods.fitting.invariance import Holds, Invariance
-from sdrscale.methods.fitting.parameters import check_integer, check_number
 from sdrscale.methods.fitting.training import Training
 from sdrscale.numerics.inverse import tubes
 from sdrscale.numerics.inverse.response_bases import Powers
@@ -82,6 +83,9 @@ class GCR(Reducer):
     def invariances(self) -> dict[Invariance, Holds]:
         sampled = (Invariance.ROW_ORDER, Invariance.WEIGHTS_AS_REPEATS)
         return super().invariances() | dict.fromkeys(sampled, Holds.NEARLY)
+
+    def assumptions(self) -> Assumptions:
+        return Assumptions(linearity=True, constant_variance=True)
 
     def estimate(self, data: Training) -> Estimate:
         data.require_numeric_response(self._name)

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from sdrscale.checks import check_choice
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
+from sdrscale.methods.fitting.assumptions import Assumptions
 from sdrscale.methods.fitting.estimate import Estimate, Limit, choose_n_components
-from sdrscale.methods.fitting.parameters import check_choice
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.phd import hessian, hessian_functions
 from sdrscale.numerics.inverse.response_bases import Powers
@@ -61,6 +62,9 @@ class IHT(Reducer):
     def check_parameters(self) -> None:
         super().check_parameters()
         check_choice("residuals", self.residuals, False, True)
+
+    def assumptions(self) -> Assumptions:
+        return Assumptions(linearity=True)
 
     def estimate(self, data: Training) -> Estimate:
         data.require_numeric_response(self._name)

@@ -7,11 +7,12 @@ from scipy.linalg import null_space
 from sklearn.exceptions import ConvergenceWarning
 
 from sdrscale.arrays import Array
+from sdrscale.checks import check_integer, check_number
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
+from sdrscale.methods.fitting.assumptions import Assumptions
 from sdrscale.methods.fitting.estimate import Estimate, choose_n_components
 from sdrscale.methods.fitting.invariance import Holds, Invariance
-from sdrscale.methods.fitting.parameters import check_integer, check_number
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.sir import SIR
 from sdrscale.numerics.inverse.discrepancy import Discrepancy
@@ -92,17 +93,20 @@ class IRE(Reducer):
 
     def check_parameters(self) -> None:
         super().check_parameters()
-        self._slicer().check_parameters()
+        self.slicer().check_parameters()
         check_integer("max_iter", self.max_iter, 1)
         check_number("tol", self.tol)
         check_integer("random_state", self.random_state, 0)
 
     def invariances(self) -> dict[Invariance, Holds]:
         sampled = (Invariance.ROW_ORDER, Invariance.WEIGHTS_AS_REPEATS)
-        return self._slicer().invariances() | dict.fromkeys(sampled, Holds.NEARLY)
+        return self.slicer().invariances() | dict.fromkeys(sampled, Holds.NEARLY)
+
+    def assumptions(self) -> Assumptions:
+        return Assumptions(linearity=True)
 
     def estimate(self, data: Training) -> Estimate:
-        slicer = self._slicer()
+        slicer = self.slicer()
         slices, moments = _slice(slicer, data)
         d = choose_n_components(self.n_components, data, *slicer.limits(moments, slices))
         problem, n_rows = _discrepancy(data, slices, moments, self.random_state)
@@ -125,7 +129,8 @@ class IRE(Reducer):
         points, notices = slicer.points(moments, slices), () if found.converged else (unfinished,)
         return Estimate(found.basis @ axes, eigenvalues, details, points, notices)
 
-    def _slicer(self) -> SIR:
+    def slicer(self) -> SIR:
+        """The SIR whose slice means are weighted."""
         return _Slicer(None, self.n_slices, self.slice_edges, regularization=self.regularization)
 
 
@@ -152,7 +157,7 @@ class Discrepancies(NamedTuple):
 
 def minimum_discrepancies(method: IRE, data: Training, most: int | None = None) -> Discrepancies:
     """n F at its minimum for d = 0 up to `most`, or to the last d that leaves any freedom."""
-    slicer = method._slicer()
+    slicer = method.slicer()
     slices, moments = _slice(slicer, data)
     slicer.limits(moments, slices)
     problem, _ = _discrepancy(data, slices, moments, method.random_state)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from sdrscale.arrays import Array
+from sdrscale.checks import check_number
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import estimator
 from sdrscale.methods.fitting.estimate import Limit
 from sdrscale.methods.fitting.invariance import Holds, Invariance
-from sdrscale.methods.fitting.parameters import check_number
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.moment import MomentMethod
 from sdrscale.numerics.histogram import ROUNDING

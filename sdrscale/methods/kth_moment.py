@@ -3,9 +3,9 @@
 from typing import Any
 
 from sdrscale.arrays import Array
+from sdrscale.checks import check_integer
 from sdrscale.methods.base import estimator
 from sdrscale.methods.basis import BasisMethod, check_degree
-from sdrscale.methods.fitting.parameters import check_integer
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.streaming import OnePassMethod
 from sdrscale.numerics.inverse.response_bases import Powers

@@ -9,16 +9,16 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from sdrscale.arrays import Array
+from sdrscale.checks import check_choice, check_integer, check_number
 from sdrscale.labels.result import Detail
 from sdrscale.labels.wording import counted
 from sdrscale.methods.base import Reducer, estimator
 from sdrscale.methods.fitting.estimate import Estimate, Limit, choose_n_components
 from sdrscale.methods.fitting.invariance import Holds, Invariance
-from sdrscale.methods.fitting.parameters import check_choice, check_integer, check_number
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.searching.local_problem import Problem
 from sdrscale.methods.searching.local_solver import Criterion, Solution, Solver
-from sdrscale.numerics.local.descent import Stop
+from sdrscale.numerics.local.iteration import Stop
 
 #: Gradients in all of x cost p² for each row and anchor, and a step solves for p d unknowns.
 MAX_GRADIENT_FEATURES = 200

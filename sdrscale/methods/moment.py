@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from sdrscale.arrays import Array
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
+from sdrscale.methods.fitting.assumptions import Assumptions
 from sdrscale.methods.fitting.estimate import Estimate, Limit, choose_n_components
 from sdrscale.methods.fitting.training import ResponseFunctions, Training
 from sdrscale.numerics.moments import Moments, sum_of_squares
@@ -50,6 +51,9 @@ class MomentMethod(Reducer):
 
     def points(self, moments: Moments, functions: Any) -> dict[str, Detail]:
         return {}
+
+    def assumptions(self) -> Assumptions:
+        return Assumptions(True, self.second_order, f"CSS({self._name}())")
 
     def estimate(self, data: Training) -> Estimate:
         return self.solve(data, self.response_functions(data))

@@ -15,7 +15,7 @@ from sdrscale.methods.fitting.estimate import Estimate, Limit, choose_n_componen
 from sdrscale.methods.fitting.training import Training
 from sdrscale.numerics.moments import Moments
 from sdrscale.numerics.slices import GroupedSlices
-from sdrscale.numerics.spectra import descending_eigh
+from sdrscale.numerics.spectra import descending_eigh, resolved_eigh
 from sdrscale.numerics.sums import Sums
 from sdrscale.numerics.whitening import RESOLUTION
 
@@ -74,11 +74,11 @@ def _slice_each_group(method: SlicedMethod, data: Training) -> tuple[GroupedSlic
 
 def _pooled_whitening(shares: Array, means: Array) -> Array:
     """Whitens what is left of z once the groups' means are taken out."""
-    variances, axes = descending_eigh(np.eye(means.shape[1]) - (means.T * shares) @ means)
-    varying = variances > RESOLUTION
-    if not varying.any():
+    within = np.eye(means.shape[1]) - (means.T * shares) @ means
+    variances, axes = resolved_eigh(within, RESOLUTION, scale=1)
+    if not len(variances):
         raise ValueError("X is constant within every group, so there are no directions to find.")
-    return axes[:, varying] / np.sqrt(variances[varying])
+    return axes / np.sqrt(variances)
 
 
 def _limits(method: SlicedMethod, counts: Array, rank: int) -> list[Limit]:

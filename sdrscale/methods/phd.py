@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from sdrscale.arrays import Array
+from sdrscale.checks import check_choice
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import estimator
 from sdrscale.methods.fitting.estimate import Estimate, choose_n_components
-from sdrscale.methods.fitting.parameters import check_choice
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.streaming import OnePassMethod
 from sdrscale.numerics.inverse.response_bases import Powers, Residuals

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from sdrscale.checks import check_integer
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import estimator
 from sdrscale.methods.basis import MAX_FUNCTIONS, BasisMethod, check_degree
-from sdrscale.methods.fitting.parameters import check_integer
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.streaming import OnePassMethod
 from sdrscale.numerics.inverse.response_bases import Powers

@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from sdrscale.arrays import Array
+from sdrscale.checks import check_choice, check_integer
 from sdrscale.engine import Block
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
 from sdrscale.methods.fitting.estimate import Estimate, choose_n_components
 from sdrscale.methods.fitting.invariance import Holds, Invariance
-from sdrscale.methods.fitting.parameters import check_choice, check_integer
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.searching import subspace_search as shared
 from sdrscale.numerics.search.explanation import Targets
@@ -133,9 +133,8 @@ class PolynomialIndex(Reducer):
     def _resistance(self, data: Training, sample: Block) -> Resistance:
         def learn() -> Resistance:
             rows = sample._replace(X=data.whitening.apply(sample.X))
-            n_classes = 0 if data.classes is None else len(data.classes)
             central = self.target == "central"
-            targets = Targets.of(rows, n_classes, values=not central, spread=central)
+            targets = Targets.of(rows, data.n_classes, values=not central, spread=central)
             return Resistance.of(rows, data.whitening, targets)
 
         return data.remember(("resistance", self.target, self.random_state), learn)

@@ -3,9 +3,9 @@
 from typing import Any
 
 from sdrscale.arrays import Array
+from sdrscale.checks import check_number
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import estimator
-from sdrscale.methods.fitting.parameters import check_number
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.moment import MomentMethod
 from sdrscale.numerics.inverse.contours import Contours
@@ -40,9 +40,8 @@ class SCR(MomentMethod):
     Notes
     -----
     Exact for a y of up to 4,096 distinct values. Above that, y is rounded up to the next of 1,024
-    quantiles, which moves the eigenvalues by
-    under 0.02 and the span by under 0.01. Reads X once, and keeps O(p²) numbers
-    and p for each value. The divisor is n.
+    quantiles, which moves the eigenvalues by under 0.02 and the span by under 0.01. Reads X once,
+    and keeps O(p²) numbers and p for each value. The divisor is n.
 
     References
     ----------

@@ -9,13 +9,13 @@ from typing import Any, Self
 import numpy as np
 
 from sdrscale.arrays import Array
+from sdrscale.checks import check_integer
 from sdrscale.labels.columns import MAX_CLASSES
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import estimator
 from sdrscale.methods.fitting.estimate import Estimate, Limit
 from sdrscale.methods.fitting.history import History
 from sdrscale.methods.fitting.invariance import Holds, Invariance
-from sdrscale.methods.fitting.parameters import check_integer
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.partial import estimate_within_groups
 from sdrscale.methods.streaming import OnePassMethod

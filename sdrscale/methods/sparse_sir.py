@@ -8,13 +8,14 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from sdrscale.arrays import Array
+from sdrscale.checks import check_choice, check_integer
 from sdrscale.engine import Block
 from sdrscale.labels.cleaning import Rows
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import estimator
+from sdrscale.methods.fitting.assumptions import Assumptions
 from sdrscale.methods.fitting.estimate import DEFAULT_COMPONENTS
 from sdrscale.methods.fitting.invariance import Holds, Invariance
-from sdrscale.methods.fitting.parameters import check_choice, check_integer
 from sdrscale.methods.fitting.preparation import require_variation
 from sdrscale.methods.fitting.reduction import Reduction, standing_in
 from sdrscale.methods.fitting.training import Training
@@ -76,6 +77,9 @@ class SparseSIR(SIR):
         held = super().invariances()
         del held[Invariance.LINEAR_MAPS_OF_X]
         return held
+
+    def assumptions(self) -> Assumptions:
+        return Assumptions(linearity=True)
 
     def prepare(self, rows: Rows) -> Training:
         require_variation(rows, regularized=True)

@@ -13,7 +13,7 @@ from sdrscale.engine import running
 from sdrscale.labels.cleaning import clean
 from sdrscale.labels.result import Result
 from sdrscale.methods.base import estimator
-from sdrscale.methods.fitting.estimate import Estimate, Limit, within_limits
+from sdrscale.methods.fitting.estimate import Estimate
 from sdrscale.methods.fitting.history import History
 from sdrscale.methods.fitting.preparation import MAX_FEATURES, require_variation
 from sdrscale.methods.fitting.storable import is_fitted_name
@@ -70,7 +70,7 @@ class OnePassMethod(MomentMethod):
             self._check_streaming()
             earlier = self._history()
             like = earlier.features if earlier else None
-            source = self._open(X, like, y=y, sample_weight=sample_weight)
+            source = self.open_source(X, like, y=y, sample_weight=sample_weight)
             self._check_width(source.features.size)
             batch = Training(clean(source, self.nan_policy, earlier.columns if earlier else None))
             omitted = vars(self).get("_waiting", _Waiting(None, "")).n_omitted
@@ -103,7 +103,7 @@ class OnePassMethod(MomentMethod):
         return super().adopt(result)
 
     def save(self, path: Any) -> None:
-        self._require_fit()
+        self.fitted_result()
         super().save(path)
 
     save.__doc__ = MomentMethod.save.__doc__
@@ -112,16 +112,16 @@ class OnePassMethod(MomentMethod):
 
         def __getattr__(self, name: str) -> Any:
             if is_fitted_name(name) and "_waiting" in vars(self):
-                self._require_fit()
+                self.fitted_result()
             return object.__getattribute__(self, name)
 
-    def _require_fit(self) -> Result:
+    def fitted_result(self) -> Result:
         if (waiting := vars(self).get("_waiting")) is not None:
             raise NotFittedError(
                 f"This {self._name} is not ready: the rows so far give no fit. {waiting.reason} "
                 "partial_fit can add more rows."
             )
-        return super()._require_fit()
+        return super().fitted_result()
 
     def _check_streaming(self) -> None:
         self.check_parameters()
@@ -132,7 +132,6 @@ class OnePassMethod(MomentMethod):
             )
 
     def _check_width(self, size: int) -> None:
-        within_limits(self.n_components, Limit(size, f"X, with n_features = {size},"))
         if size > MAX_FEATURES:
             raise ValueError(
                 f"X has {size:,} features, but partial_fit takes at most {MAX_FEATURES:,}. Use fit."
@@ -165,4 +164,4 @@ class OnePassMethod(MomentMethod):
             self._forget_fit()
             self._waiting = _Waiting(history, str(refusal))
             return self
-        return self._conclude(replace(estimate, state=history.to_state()), data)
+        return self.conclude(replace(estimate, state=history.to_state()), data)

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from sdrscale.arrays import Array
+from sdrscale.numerics.spectra import resolved_eigh
 
 _MAX_SCORES = 6
 _MAX_RESIDUALS = 60
@@ -93,9 +94,9 @@ def _orthonormal(columns: Array, known: Array, most: int | None = None) -> Array
     columns = columns[:, norms > 0] / norms[norms > 0]
     columns -= known @ (known.T @ columns)
     wide = columns.shape[1] > len(columns)
-    values, vectors = np.linalg.eigh(columns @ columns.T if wide else columns.T @ columns)
-    kept = np.flatnonzero(values > 1e-9)[::-1][:most]
-    return vectors[:, kept] if wide else columns @ (vectors[:, kept] / np.sqrt(values[kept]))
+    gram = columns @ columns.T if wide else columns.T @ columns
+    values, vectors = (part[..., :most] for part in resolved_eigh(gram, 1e-9, scale=1))
+    return vectors if wide else columns @ (vectors / np.sqrt(values))
 
 
 def _curvature(fit: _Regression) -> Departure:

@@ -10,7 +10,7 @@ import numpy as np
 from sdrscale.arrays import Array
 from sdrscale.engine import Block, Blocks
 from sdrscale.engine.block import concatenate
-from sdrscale.numerics.spectra import descending_eigh
+from sdrscale.numerics.spectra import resolved_eigh
 from sdrscale.numerics.spread import Spread
 from sdrscale.numerics.whitening import RESOLUTION
 
@@ -25,7 +25,7 @@ class Principal(NamedTuple):
 def from_covariance(blocks: Blocks, spread: Spread, covariance: Array) -> Principal:
     """For more rows than columns. The scores are computed whenever they are read."""
     inverse = spread.inverse_scale
-    variances, axes = _resolved(covariance * inverse * inverse[:, None])
+    variances, axes = resolved_eigh(covariance * inverse * inverse[:, None], RESOLUTION)
     mean, matrix = spread.mean, inverse[:, None] * axes
     scores = blocks.map(lambda block: block._replace(X=(block.X - mean) @ matrix))
     return Principal(variances, scores, lambda basis: axes[:, : len(basis)] @ basis)
@@ -46,7 +46,7 @@ def from_row_products(blocks: Blocks, spread: Spread) -> Principal:
         down, across = slice(top, top + tile.shape[0]), slice(left, left + tile.shape[1])
         products[down, across], products[across, down] = tile, tile.T
     roots = np.sqrt(rows.weights / rows.weights.sum())[:, None]
-    variances, vectors = _resolved(products * roots * roots.T)
+    variances, vectors = resolved_eigh(products * roots * roots.T, RESOLUTION)
     by_row = roots * vectors / np.sqrt(variances)  # each axis as a combination of the rows
 
     def expand(basis: Array) -> Array:
@@ -55,9 +55,3 @@ def from_row_products(blocks: Blocks, spread: Spread) -> Principal:
 
     scores = Blocks.of(rows._replace(X=products @ by_row), blocks.items.n_jobs)
     return Principal(variances, scores, expand)
-
-
-def _resolved(matrix: Array) -> tuple[Array, Array]:
-    values, vectors = descending_eigh(matrix)
-    count = np.count_nonzero(values > RESOLUTION * values[0])
-    return values[:count], vectors[:, :count]

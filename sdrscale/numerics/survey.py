@@ -53,6 +53,11 @@ class Survey(NamedTuple):
         )
 
     @property
+    def weight_scale(self) -> float:
+        """Weights are frequencies, and each row that has any was seen at least once on average."""
+        return max(self.n_rows / self.weight, 1.0) if self.n_rows else 1.0
+
+    @property
     def is_constant(self) -> bool:
         return bool(self.low.tolist() == self.high.tolist())
 

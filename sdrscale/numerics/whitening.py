@@ -45,6 +45,17 @@ def whiten(mean: Array, covariance: Array, ridge: float | Array = 0.0) -> Whiten
     return Whitening(mean, covariance, scale, rows[:rank].T, kept[:rank])
 
 
+def whiten_rows(values: Array, weight: Array) -> Whitening:
+    return whiten(*mean_and_covariance(values, weight))
+
+
+def mean_and_covariance(values: Array, weight: Array) -> tuple[Array, Array]:
+    """Of the columns of values (n, k)."""
+    shares, shifted = weight / weight.sum(), values - values[0]
+    mean = shares @ shifted
+    return values[0] + mean, ((shifted - mean).T * shares) @ (shifted - mean)
+
+
 def _whiten_all_columns(mean: Array, covariance: Array, ridge: float | Array) -> Whitening | None:
     """The same by LAPACK, which is faster on many columns; None if one may have to go."""
     if not (covariance.diagonal() > 0).all():

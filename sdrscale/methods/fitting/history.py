@@ -72,8 +72,7 @@ class History:
 
         They hold each value of y where the tally does, so that they are sliced as the rows are.
         """
-        survey = self.tally.survey
-        scale = max(survey.n_rows / survey.weight, 1.0)
+        survey, scale = self.tally.survey, self.tally.survey.weight_scale
         tally = self.tally if scale == 1 else self.tally.weighted(scale)
         if tally.values is None:
             block = Block(np.empty((2, 0)), np.array([survey.low, survey.high]))

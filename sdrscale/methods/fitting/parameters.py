@@ -1,54 +1,17 @@
-"""Checks of an estimator's parameters, made before any pass over the data."""
+"""The parameters that every estimator has, and all of an estimator's as text."""
 
 from __future__ import annotations
 
 import json
-import math
-from numbers import Integral, Real
-from typing import Any, NoReturn
+from typing import Any
 
-import numpy as np
-
-_SCALARS = (type(None), str, int, float, np.generic)
-
-
-def check_integer(name: str, value: Any, least: int, *others: Any) -> None:
-    """An integer of at least `least`, or one of the others, such as None or "auto"."""
-    if not (_is_among(value, others) or (_is_number(value, Integral) and value >= least)):
-        _refuse(name, value, f"an integer of at least {least}", others)
-
-
-def check_number(
-    name: str, value: Any, *others: Any, above: float = 0, below: float = math.inf
-) -> None:
-    """A number strictly between the bounds, or one of the others."""
-    if not (_is_among(value, others) or (_is_number(value, Real) and above < value < below)):
-        upper = "" if below == math.inf else f" and below {below:g}"
-        _refuse(name, value, f"a number above {above:g}{upper}", others)
-
-
-def check_choice(name: str, value: Any, *choices: Any) -> None:
-    if not _is_among(value, choices):
-        _refuse(name, value, "", choices)
+from sdrscale.checks import check_choice, check_integer
 
 
 def check_reading(nan_policy: Any, n_jobs: Any) -> None:
     check_choice("nan_policy", nan_policy, "raise", "omit")
     if not (isinstance(n_jobs, int) and n_jobs < 0):
         check_integer("n_jobs", n_jobs, 1, None)
-
-
-def _is_number(value: Any, kind: type) -> bool:
-    return type(value) is int or (isinstance(value, kind) and not isinstance(value, bool))
-
-
-def _is_among(value: Any, others: tuple[Any, ...]) -> bool:
-    return isinstance(value, _SCALARS) and value in others
-
-
-def _refuse(name: str, value: Any, expected: str, others: tuple[Any, ...]) -> NoReturn:
-    allowed = ", or ".join(filter(None, [expected, " or ".join(map(repr, others))]))
-    raise ValueError(f"{name}={value!r} is not valid: it must be {allowed}.")
 
 
 def parameters_as_json(estimator: Any) -> str:

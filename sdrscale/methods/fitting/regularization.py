@@ -12,9 +12,9 @@ from sdrscale.methods.fitting.estimate import Estimate
 from sdrscale.methods.fitting.reduction import Reduction, standing_in
 from sdrscale.methods.fitting.training import Training
 from sdrscale.numerics import principal
-from sdrscale.numerics.search.explanation import Targets, explanation, mean_and_covariance
+from sdrscale.numerics.search.explanation import Targets, explanation
 from sdrscale.numerics.spread import Spread
-from sdrscale.numerics.whitening import whiten
+from sdrscale.numerics.whitening import whiten_rows
 
 #: With this many rows for each column, "auto" adds no ridge.
 _AMPLE_ROWS = 20
@@ -98,7 +98,7 @@ def _validation_loss(data: Training, estimate: Callable[[Training], Estimate]) -
     # row leaves together with its copies.
     keys = np.column_stack([rows.y, (rows.X**2).sum(axis=1).astype(np.float32)])
     folds = np.unique(keys, axis=0, return_inverse=True)[1].ravel() % _FOLDS
-    targets = Targets.of(rows, 0 if data.classes is None else len(data.classes))(rows.y)
+    targets = Targets.of(rows, data.n_classes)(rows.y)
     loss = 0.0
     for fold in range(_FOLDS):
         seen, unseen = data.subset(rows.rows(folds != fold)), rows.rows(folds == fold)
@@ -109,7 +109,7 @@ def _validation_loss(data: Training, estimate: Callable[[Training], Estimate]) -
         if not basis.size:
             continue
         scores = unseen.X @ (seen.whitening.matrix @ basis)
-        scores = whiten(*mean_and_covariance(scores, unseen.weights)).apply(scores)
+        scores = whiten_rows(scores, unseen.weights).apply(scores)
         whole = np.eye(scores.shape[1])[None]
         weight = unseen.weights / unseen.weights.mean()
         loss -= explanation(scores, targets[folds == fold], weight, whole, held_out=True)[0]

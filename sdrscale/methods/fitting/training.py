@@ -12,6 +12,7 @@ import numpy as np
 from sdrscale.arrays import Array
 from sdrscale.engine import Block, Blocks
 from sdrscale.labels.cleaning import Rows
+from sdrscale.labels.wording import missing_values
 from sdrscale.methods.fitting.reduction import Reduction
 from sdrscale.numerics.histogram import Ranks
 from sdrscale.numerics.moments import Moments
@@ -50,7 +51,10 @@ class Training:
         self.blocks, self.responses, self.survey = rows.blocks, rows.responses, rows.survey
         self.n_rows, self.n_features = rows.survey.n_rows, len(rows.columns)
         self.n_responses = len(rows.survey.mean)
-        self.classes = rows.classes
+        self.classes, self.n_classes = (
+            rows.classes,
+            0 if rows.classes is None else len(rows.classes),
+        )
         self._known: dict[Hashable, Any] = {}
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
@@ -146,10 +150,7 @@ class Training:
 
     def _why_not_finite(self) -> str:
         if where := self.rows.describe_missing():
-            return (
-                f"X has missing values (NaN or inf) in {where}. "
-                'Fill them in, or pass nan_policy="omit" to drop those rows.'
-            )
+            return missing_values(where)
         return "X has values too large to square in float64. Rescale its columns."
 
 

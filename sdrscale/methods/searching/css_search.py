@@ -112,5 +112,4 @@ class Search:
 
 
 def _evidence(data: Training, rows: Block) -> Evidence:
-    n_classes = 0 if data.classes is None else len(data.classes)
-    return Evidence.of(rows._replace(X=data.whitening.apply(rows.X)), n_classes)
+    return Evidence.of(rows._replace(X=data.whitening.apply(rows.X)), data.n_classes)

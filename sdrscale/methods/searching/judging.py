@@ -12,7 +12,7 @@ from sdrscale.arrays import Array
 from sdrscale.engine import Block
 from sdrscale.methods.fitting.training import Training
 from sdrscale.numerics.local.frame import Frame
-from sdrscale.numerics.local.linear import Table
+from sdrscale.numerics.local.linear import Table, effective_weights
 from sdrscale.numerics.local.sample import MAX_LEVELS
 from sdrscale.numerics.local.steps import candidate_matrix
 from sdrscale.numerics.local.stream import Stream
@@ -51,9 +51,7 @@ class Judge:
         self.frame = Frame.sparing(z, sample.weights, sample.y)
         near = self.frame.is_near(self.frame.apply(z))
         rows = sample._replace(X=self.frame.apply(z)).rows(near)
-        # The effective number of rows, so that the scale of the weights cannot add evidence.
-        weight = rows.weights / rows.weights.max()
-        self.rows = rows = rows._replace(weight=weight * weight.sum() / (weight @ weight))
+        self.rows = rows = rows._replace(weight=effective_weights(rows.weights))
         self.size = float(rows.weights.sum())
 
         levels, codes = np.unique(rows.y[:, 0], return_inverse=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.methods.searching.local_problem import Problem
-from sdrscale.numerics.local.descent import Descent, Stop, descend, descend_stream
+from sdrscale.numerics.local.iteration import Iteration, Stop, iterate, iterate_over_stream
 from sdrscale.numerics.local.linear import Planes, Windows, plane_sums
 from sdrscale.numerics.local.search import balance, best_start, nudge, refine
 from sdrscale.numerics.local.starts import plain_bandwidth
@@ -62,14 +62,14 @@ class Solver:
         if self.refined and self.bandwidth is None and problem.describes_distribution:
             problem = problem.mixed(balance(problem.table, basis))
             basis = nudge(problem.table, basis)
-        descent = self._descend(problem, basis)
-        in_memory = len(descent.sizes)
+        found = self._descend(problem, basis)
+        in_memory = len(found.sizes)
         if problem.is_sampled:
-            descent = self._polish(problem, descent).after(descent)
-        values, basis = descent.ordered()
-        values = values if descent.last.spectrum is None else descent.last.spectrum
-        n_passes = len(descent.sizes) - in_memory
-        return Solution(basis, values, descent.windows, n_passes, descent.losses, descent.converged)
+            found = self._polish(problem, found).after(found)
+        values, basis = found.ordered()
+        values = values if found.last.spectrum is None else found.last.spectrum
+        n_passes = len(found.sizes) - in_memory
+        return Solution(basis, values, found.windows, n_passes, found.losses, found.converged)
 
     def _rule(self) -> Rule:
         corrected = self.refined and self.bandwidth is None
@@ -83,7 +83,7 @@ class Solver:
         windows = self._plain_windows(problem, problem.table.size, not self.refined)
         return self._gradient_axes(problem, windows, all_rows=False)[1][:, :d]
 
-    def _descend(self, problem: Problem, basis: Array) -> Descent:
+    def _descend(self, problem: Problem, basis: Array) -> Iteration:
         table, rule, d = problem.table, self._rule(), basis.shape[1]
         if not self.refined:
             windows = self._plain_windows(problem, table.size)
@@ -92,11 +92,11 @@ class Solver:
         else:
             most = self._most(problem, _MANY_ANCHORS)
             windows = Windows.covering(table, basis.T @ table.x, self.bandwidth, most, 0, False)
-        return descend(rule, table, basis, windows, self.stop, self.refined)
+        return iterate(rule, table, basis, windows, self.stop, self.refined)
 
-    def _polish(self, problem: Problem, descent: Descent) -> Descent:
+    def _polish(self, problem: Problem, found: Iteration) -> Iteration:
         """The sample places the anchors and guides the first pass; all else comes from all rows."""
-        table, basis, wide = problem.table, descent.basis, descent.windows
+        table, basis, wide = problem.table, found.basis, found.windows
         scores, d = table.along(basis), basis.shape[1]
         if not self.refined:
             windows, space = self._plain_windows(problem, problem.size), np.eye(len(basis))
@@ -112,7 +112,7 @@ class Solver:
         guide = guide._replace(shares=own.masses / (own.at(points) @ table.weight))
         stop = Stop(self.stop.tol * _PASS_TOLERANCE, MAX_PASSES)
         rule, stream = self._rule(), problem.stream()
-        return descend_stream(rule, stream, basis, windows, guide, stop, self.refined)
+        return iterate_over_stream(rule, stream, basis, windows, guide, stop, self.refined)
 
     def _most(self, problem: Problem, default: int) -> int:
         """The number of anchors. Fits in all of x keep p² sums at each."""

@@ -11,6 +11,7 @@ from sdrscale.methods.base import Reducer
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.searching.judging import Judge, Verdict
 from sdrscale.numerics.spectra import descending_eigh
+from sdrscale.numerics.subspaces import squared_sines
 
 #: A candidate whose score is this much lower has 1/e of the weight. Each was fitted to the rows
 #: that score it, so plain likelihood ratios would trust the best far too much.
@@ -63,7 +64,7 @@ class Panel:
         fresh = [(name, found[name]) for name in methods if name in found]
         for name, verdict in sorted(fresh, key=lambda entry: -entry[1].score):
             if verdict.model is not None and self.d < len(verdict.basis):
-                twins = (each for each in polished.values() if _apart(each, verdict) < _SAME_BASIN)
+                twins = (each for each in polished.values() if _share_a_basin(each, verdict))
                 polished[name] = next(twins, None) or judge.polished(verdict)
         return Panel(self.d, found, polished)
 
@@ -83,5 +84,5 @@ class Panel:
         return float(max(plain, (self.best - smaller.best) / _POLISH_DISCOUNT) / price)
 
 
-def _apart(first: Verdict, second: Verdict) -> float:
-    return float(first.basis.shape[1] - ((first.basis.T @ second.basis) ** 2).sum())
+def _share_a_basin(first: Verdict, second: Verdict) -> bool:
+    return squared_sines(first.basis, second.basis) < _SAME_BASIN

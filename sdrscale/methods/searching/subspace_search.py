@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import reduce
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -11,7 +10,6 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sdrscale.arrays import Array
 from sdrscale.engine import Block, Blocks
-from sdrscale.engine.blocks import merge
 from sdrscale.labels.result import Detail
 from sdrscale.methods.fitting.training import Training
 from sdrscale.numerics.search.grassmann import OUT_OF_STEPS, Descent, Objective, descend
@@ -55,12 +53,16 @@ def is_sampled(data: Training) -> bool:
 
 def pieces(block: Block) -> Iterable[Block]:
     """Runs of rows that are short enough for their monomials to stay in the cache."""
-    return block.pieces(min(_PIECE_ROWS, max(_PIECE_VALUES // max(block.X.shape[1], 1), 256)))
+    return block.pieces(_piece_rows(block.X.shape[1]))
+
+
+def _piece_rows(p: int) -> int:
+    return min(_PIECE_ROWS, max(_PIECE_VALUES // max(p, 1), 256))
 
 
 def sum_pieces(data: Training, statistic: Callable[[Block], T]) -> T:
     """One pass over X."""
-    return data.blocks.reduce(lambda block: reduce(merge, map(statistic, pieces(block))))
+    return data.blocks.reduce_tiles(statistic, _piece_rows(data.n_features))
 
 
 def polish(objective: Objective, basis: Array, data: Training, max_iter: int) -> Descent:

@@ -12,22 +12,22 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag, null_space
+from scipy.linalg import block_diag
 
 from sdrscale.arrays import Array
-from sdrscale.engine import Block, Blocks, merge
+from sdrscale.engine import Block, Blocks
 from sdrscale.numerics.fourier.plan import Plan
-from sdrscale.numerics.search.explanation import Targets, mean_and_covariance
+from sdrscale.numerics.search.explanation import Targets
 from sdrscale.numerics.search.forward import (
     ForwardRows,
     ForwardSums,
     Polynomial,
     objective_over_passes,
 )
-from sdrscale.numerics.search.grassmann import descend, tilt
+from sdrscale.numerics.search.grassmann import descend
 from sdrscale.numerics.search.monomials import expand, highest_degree, invert_gram
-from sdrscale.numerics.spectra import descending_eigh
-from sdrscale.numerics.whitening import whiten
+from sdrscale.numerics.spectra import descending_eigh, inverse_root
+from sdrscale.numerics.whitening import whiten_rows
 
 _MOST_DIRECTIONS, _MOST_LOADINGS = 4, 400
 _MOST_DEGREE, _MOST_TERMS, _ROWS_PER_TERM = 5, 35, 15
@@ -40,7 +40,6 @@ _GAIN_PER_ROW, _GAIN_PER_LOADING = 0.02, 3
 _CLEAR, _LEAST_COSINE = 5, 0.1
 _MOST_PASSES = 3
 _TILE_ROWS = 2048
-_STEP = 1e-6
 
 
 class Refit(NamedTuple):
@@ -71,8 +70,8 @@ class Refit(NamedTuple):
         # Low degrees have fewer false minima, and lead the way.
         rough = [rows.search(starts, lower)[1] for lower in range(2, min(degree, 4))]
         basis = rows.search(np.array([starts[0], *rough]), degree)[1]
-        basis, whole = span @ basis, _SmoothRows(z, plain, weight)
-        rows = whole
+        basis = span @ basis
+        rows = whole = _SmoothRows(z, plain, weight)
         for _ in range(2):
             targets = _sharpened(targets, rows, rows.fit(basis, degree))
             rows = _SmoothRows(z, targets(tapered.y), weight)
@@ -102,7 +101,7 @@ class Refit(NamedTuple):
                 forward = _SmoothRows(rows.X, self.targets(rows.y), rows.weights)
                 return forward.sum(frames, basis.shape[1], degree, guess.coefficients[None])
 
-            return blocks.reduce(lambda b: functools.reduce(merge, map(sums, b.pieces(_TILE_ROWS))))
+            return blocks.reduce_tiles(sums, _TILE_ROWS)
 
         objective = objective_over_passes(read, self.fit, 1.0)
         found = descend(objective, basis[None], 1e-3, _MOST_PASSES - 1).bases[0]
@@ -165,7 +164,7 @@ def _targets(plan: Plan, rows: Block) -> Targets:
     tight = Targets.of(rows, values=True, spread=plan.response.kind == "central")
     assert tight.bulk is not None
     raw = replace(tight, bulk=tight.bulk + 1.5 * (tight.bulk - tight.bulk[::-1]), matrix=None)
-    whitening = whiten(*mean_and_covariance(raw(rows.y), rows.weights))
+    whitening = whiten_rows(raw(rows.y), rows.weights)
     return replace(raw, mean=whitening.mean, matrix=whitening.matrix)
 
 
@@ -184,52 +183,5 @@ def _sharpened(targets: Targets, rows: ForwardRows, fit: Polynomial) -> Targets:
     """With white residuals, so that the functions of y that are fitted best count the most."""
     residuals = (rows.targets - fit(rows.z)) * rows.root
     covariance = residuals @ residuals.T + _LEAST_UNEXPLAINED * rows.rooted @ rows.rooted.T
-    root = np.linalg.cholesky(covariance / rows.weight.sum())
     assert targets.matrix is not None
-    return replace(targets, matrix=targets.matrix @ np.linalg.inv(root).T)
-
-
-class RefitInfluence(NamedTuple):
-    """As `FourierInfluence`, with the projection on the refitted directions in place of M.
-
-    It comes from the normal equations. The taper, the functions of y and the scale of the
-    ridge are held fixed, so it is approximate.
-    """
-
-    matrix: Array
-    rotation: Array
-    refit: Refit
-    across: Array  # (r, r - d): the other directions
-    mean_pull: Array  # (1 + d, d): against 1 and the indices, which only the ridge keeps from zero
-    by_equations: Array  # (equations, tilts)
-
-    @classmethod
-    def of(cls, refit: Refit, rotation: Array, sample: Block) -> RefitInfluence:
-        fit, shares = refit.fit, sample.weights / sample.weights.sum()
-        z, (r, d) = refit.plan.frame.apply(sample.X), fit.basis.shape
-        frame = np.hstack([fit.basis, null_space(fit.basis.T)])
-        n_tilts, size = (r - d) * d, (r - d) * d + fit.coefficients.size
-
-        def mean(step: Array) -> Array:
-            axes = tilt(frame, step[:n_tilts].reshape(r - d, d))
-            coefficients = fit.coefficients + step[n_tilts:].reshape(fit.coefficients.shape)
-            moved = refit._replace(fit=Polynomial(axes[:, :d], fit.degree, coefficients))
-            pulls, terms = moved.equations(sample)
-            return np.append((z @ axes[:, d:]).T * shares @ pulls, shares @ terms)
-
-        slopes = (np.array([mean(e) for e in _STEP * np.eye(size)]) - mean(np.zeros(size))) / _STEP
-        mean_pull = expand((z @ fit.basis).T, 1, shares) @ refit.equations(sample)[0]
-        basis, solved = rotation @ fit.basis, -np.linalg.pinv(slopes, 1e-9)[:, :n_tilts]
-        return cls(basis @ basis.T, rotation, refit, frame[:, d:], mean_pull, solved)
-
-    def __call__(
-        self, block: Block, left: Array | None = None, right: Array | None = None
-    ) -> Array:
-        basis, z = self.refit.fit.basis, self.refit.plan.frame.apply(block.X)
-        pulls, terms = self.refit.equations(block)
-        pulls -= expand((z @ basis).T, 1).T @ self.mean_pull  # the row also moves the whitening
-        own = (z @ self.across)[:, :, None] * pulls[:, None]
-        tilts = np.hstack([*own.swapaxes(0, 1), terms]) @ self.by_equations
-        half = self.rotation @ self.across @ tilts.reshape(own.shape) @ (self.rotation @ basis).T
-        left, right = (np.eye(len(basis)) if each is None else each for each in (left, right))
-        return left.T @ (half + half.swapaxes(1, 2)) @ right
+    return replace(targets, matrix=targets.matrix @ inverse_root(covariance / rows.weight.sum()))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from sdrscale.arrays import Array
-from sdrscale.engine import Block, Blocks, merge
+from sdrscale.engine import Block, Blocks
 from sdrscale.numerics.fourier.score_bases import Additive, Basis, Monomials, Stein
 
 _MOST_COLUMNS = {3: 12, 2: 30}
@@ -74,9 +73,7 @@ class Score(NamedTuple):
         def sums(tile: Block) -> tuple[Array, float]:
             return basis.sums(np.ascontiguousarray(tile.X.T), tile.weights), tile.weights.sum()
 
-        total, weight = blocks.reduce(
-            lambda block: functools.reduce(merge, map(sums, block.pieces(_TILE_ROWS)))
-        )
+        total, weight = blocks.reduce_tiles(sums, _TILE_ROWS)
         stein = basis.stein(total / weight)
         penalised = stein.gram + shrinkage * basis.normal_gram()
         # Nearly equal columns make nearly equal functions, even under the normal law.

@@ -33,9 +33,8 @@ class Discrepancy(NamedTuple):
         found = [Minimum(axes[:, :0], self._value(self.target))]
         for rank in range(1, most + 1):
             last = found[-1].basis
-            rest = np.linalg.svd(self.target - last @ (last.T @ self.target), full_matrices=False)[
-                0
-            ]
+            left = self.target - last @ (last.T @ self.target)
+            rest = np.linalg.svd(left, full_matrices=False)[0]
             starts = [axes[:, :rank], np.hstack([last, rest[:, :1]])][:rank]
             ends = [self._descend(start, max_iter, tol) for start in starts]
             found.append(ends[-1] if ends[-1].value < ends[0].value * (1 - 1e-9) else ends[0])

@@ -1,1 +1,1 @@
-"""Local-linear fits, and the descent of MAVE, OPG and ADE on them."""
+"""Local-linear fits, and the iteration of MAVE, OPG and ADE on them."""

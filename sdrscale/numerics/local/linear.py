@@ -50,8 +50,7 @@ class Table(NamedTuple):
             cells[order] = is_new.cumsum() - 1
             x, y = (_cell_means(part, weight, cells) for part in (x, y))
             weight = np.bincount(cells, weight)
-        weight = weight / weight.max()
-        return cls(x, y, weight * (weight.sum() / (weight @ weight)))
+        return cls(x, y, effective_weights(weight))
 
     @property
     def size(self) -> float:
@@ -180,6 +179,12 @@ class Planes(NamedTuple):
         leverage = np.einsum("kn,kn->n", forms, products(terms, terms))
         leverage *= table.weight / (self.shares @ heights)
         return (table.y - self.blend(table.x, heights)) / np.maximum(1 - leverage, 1e-6)
+
+
+def effective_weights(weight: Array) -> Array:
+    """Scaled to sum to the effective number of rows, so that their own scale adds no evidence."""
+    weight = weight / weight.max()
+    return weight * (weight.sum() / (weight @ weight))
 
 
 def blend(coefficients: Array, shares: Array, points: Array, heights: Array) -> Array:

@@ -85,6 +85,5 @@ def _curves(y: Array, weight: Array) -> tuple[Array, Array]:
     powers = np.vander(scores, degree + 1, increasing=True)
     root = np.linalg.qr(powers * np.sqrt(shares)[:, None], mode="r")
     # Higher degrees are mostly noise, until `balance` shows otherwise.
-    return values[lasts[:-1]], (powers @ np.linalg.inv(root))[:, 1:] / np.arange(
-        1, degree + 1
-    ) ** 0.5
+    damping = np.sqrt(np.arange(1, degree + 1))
+    return values[lasts[:-1]], (powers @ np.linalg.inv(root))[:, 1:] / damping

@@ -1,12 +1,4 @@
-"""Refined local regression on rows in memory: the choice of a start, a bandwidth and a basis.
-
-    table = Table.of(z, responses, weight)     # z whitened, responses standardised
-    basis = best_start(table, d)               # or any (p, d) basis of your own
-    descent = refine(table, basis)             # descent.basis is MAVE's
-    choose_bandwidth(table.along(descent.basis)).loss
-
-`nudge` is a rough `refine` of a few steps, for comparing many starts or dimensions.
-"""
+"""Refined local regression on rows in memory: the choice of a start, a bandwidth and a basis."""
 
 from __future__ import annotations
 
@@ -15,15 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from sdrscale.arrays import Array
-from sdrscale.numerics.local.descent import Descent, Stop, descend, orthonormal
+from sdrscale.numerics.local.iteration import Iteration, Stop, iterate
 from sdrscale.numerics.local.linear import Table, Windows, reference_bandwidth
 from sdrscale.numerics.local.starts import starting_bases
 from sdrscale.numerics.local.steps import MinimumVariance, Rule
 from sdrscale.numerics.local.validation import choose_bandwidth, most_anchors, validate
-from sdrscale.numerics.spectra import descending_eigh
-
-MAVE_RULE = MinimumVariance()
-DEFAULT_STOP = Stop(0.05, 50)
+from sdrscale.numerics.spectra import resolved_eigh
+from sdrscale.numerics.subspaces import orthonormal, squared_sines
+from sdrscale.numerics.whitening import mean_and_covariance
 
 #: Bandwidths, as multiples of the reference, and when to leave each.
 _ROUGH_STAGES = ((1.5, Stop(0.5, 4)), (1.0, Stop(0.3, 5)))
@@ -37,50 +28,43 @@ _FOR_SLOPES = 1.2
 _LEAST_SHARE = 0.05
 
 
-def best_start(table: Table, d: int, rule: Rule = MAVE_RULE, others: Sequence[Array] = ()) -> Array:
-    """Of the built-in starts and `others`, each nudged, the basis that predicts y best."""
-    found = [*starting_bases(table, d), *others]
+def best_start(table: Table, d: int) -> Array:
+    """Of the starts, each nudged, the basis that predicts y best."""
+    found = starting_bases(table, d)
     for stage in _ROUGH_STAGES:
-        found = _distinct([_descend_roughly(table, basis, rule, *stage) for basis in found])
+        found = _distinct([_descend_roughly(table, basis, *stage) for basis in found])
     if len(found) == 1:
         return found[0]
     bandwidth = reference_bandwidth(table.size, d)
     return min(found, key=lambda basis: validate(table.along(basis), bandwidth).loss)
 
 
-def nudge(table: Table, basis: Array, rule: Rule = MAVE_RULE) -> Array:
+def nudge(table: Table, basis: Array) -> Array:
     """An orthonormal basis after at most nine steps in wide windows with few anchors."""
     for stage in _ROUGH_STAGES:
-        basis = _descend_roughly(table, basis, rule, *stage)
+        basis = _descend_roughly(table, basis, *stage)
     return basis
 
 
-def refine(
-    table: Table,
-    basis: Array,
-    rule: Rule = MAVE_RULE,
-    stop: Stop = DEFAULT_STOP,
-    most: int | None = None,
-) -> Descent:
+def refine(table: Table, basis: Array, rule: Rule, stop: Stop, most: int) -> Iteration:
     """Descend from a (p, d) basis, with 0 < d < p, in at most `most` windows.
 
     The bandwidth comes from leaving rows out. It and the anchors are chosen again, at most twice,
     while the basis still moves far.
     """
-    basis, most = orthonormal(basis), most or most_anchors(basis.shape[1])
-    descent, left = None, stop.max_iter
+    basis, found, left = orthonormal(basis), None, stop.max_iter
     for rounds_left in reversed(range(_MOST_ROUNDS)):
         windows = _chosen_windows(table, basis, most)
         steps = min(left, _ROUGH_STOP.max_iter) if rounds_left else left
-        latest = descend(rule, table, basis, windows, Stop(stop.tol, steps))
-        descent, left = latest.after(descent) if descent else latest, left - len(latest.sizes)
-        settled, basis = _distance(basis, latest.basis) < _SAME_SPAN, latest.basis
+        latest = iterate(rule, table, basis, windows, Stop(stop.tol, steps))
+        found, left = latest.after(found) if found else latest, left - len(latest.sizes)
+        settled, basis = squared_sines(basis, latest.basis) < _SAME_SPAN, latest.basis
         if settled or not left:
             break
-    assert descent is not None
-    if descent.converged or not left:
-        return descent
-    return descend(rule, table, basis, windows, Stop(stop.tol, left)).after(descent)
+    assert found is not None
+    if found.converged or not left:
+        return found
+    return iterate(rule, table, basis, windows, Stop(stop.tol, left)).after(found)
 
 
 def balance(table: Table, basis: Array) -> Array:
@@ -90,11 +74,10 @@ def balance(table: Table, basis: Array) -> Array:
     """
     bandwidth = _WIDEST * reference_bandwidth(table.size, basis.shape[1])
     residuals = validate(table.along(basis), bandwidth).residuals
-    variances, axes = descending_eigh(np.atleast_2d(np.cov(table.y, aweights=table.weight, ddof=0)))
-    varying = variances > 1e-9 * variances[0]
-    if not varying.any():
+    variances, axes = resolved_eigh(mean_and_covariance(table.y.T, table.weight)[1], 1e-9)
+    if not len(variances):
         return np.eye(len(table.y))
-    whitening = axes[:, varying] / np.sqrt(variances[varying])
+    whitening = axes / np.sqrt(variances)
     residuals = whitening.T @ residuals
     unexplained, axes = np.linalg.eigh((residuals * table.weight) @ residuals.T / table.size)
     unexplained = unexplained.clip(_LEAST_SHARE, 1 - _LEAST_SHARE / 5)
@@ -103,20 +86,20 @@ def balance(table: Table, basis: Array) -> Array:
     return whitening @ axes * np.sqrt(weights / weights.sum())
 
 
-def _descend_roughly(table: Table, basis: Array, rule: Rule, width: float, stop: Stop) -> Array:
+def _descend_roughly(table: Table, basis: Array, width: float, stop: Stop) -> Array:
     basis, d = orthonormal(basis), basis.shape[1]
     if d == len(basis):
         return basis
     bandwidth = width * reference_bandwidth(table.size, d)
     windows = Windows.covering(table, basis.T @ table.x, bandwidth, most_anchors(d), _ROUGH_SPACING)
-    return descend(rule, table, basis, windows, stop).basis
+    return iterate(MinimumVariance(), table, basis, windows, stop).basis
 
 
 def _distinct(bases: Sequence[Array]) -> list[Array]:
     """Starts that have met need only be followed once."""
     kept: list[Array] = []
     for basis in bases:
-        if all(_distance(basis, other) >= _SAME_SPAN for other in kept):
+        if all(squared_sines(basis, other) >= _SAME_SPAN for other in kept):
             kept.append(basis)
     return kept
 
@@ -127,8 +110,3 @@ def _chosen_windows(table: Table, basis: Array, most: int) -> Windows:
     widest = _WIDEST * reference_bandwidth(table.size, basis.shape[1])
     bandwidth = choose_bandwidth(scores, widest, most, widen=False).bandwidth
     return Windows.covering(table, scores.x, _FOR_SLOPES * bandwidth, most)
-
-
-def _distance(first: Array, second: Array) -> float:
-    """The sum of the squared sines between two orthonormal bases."""
-    return float(first.shape[1] - ((first.T @ second) ** 2).sum())

@@ -69,23 +69,3 @@ def choose_bandwidth(
 def narrowed(bandwidth: float, sample: Table, n_rows: float) -> float:
     """A sample's bandwidth, for all rows. Blending cuts the bias, so it need not fall fast."""
     return float(bandwidth * (sample.size / n_rows) ** (1 / (len(sample.x) + 6)))
-
-
-def leave_one_out(
-    scores: Array, responses: Array, weight: Array | None = None, bandwidth: float | None = None
-) -> Validation:
-    """The leave-one-out fit of responses (n,) or (n, q) on scores (n, d), where d may be 0.
-
-    Without a bandwidth the best is searched for, at about three times the cost. Rows with equal
-    scores are merged and left out together. To compare several bases on the same rows, build one
-    `Table` of z, and give `validate` or `choose_bandwidth` its `along(basis)`.
-
-    Examples
-    --------
-    >>> u = np.random.default_rng(0).normal(size=(500, 2))
-    >>> y = np.sin(2 * u[:, 0])
-    >>> leave_one_out(u[:, :1], y).loss < 0.01 < 0.4 < leave_one_out(u[:, 1:], y).loss
-    True
-    """
-    table = Table.of(scores, responses, weight, merge=scores.shape[1] > 0)
-    return validate(table, bandwidth) if bandwidth else choose_bandwidth(table)

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from sdrscale.arrays import Array
 from sdrscale.engine import Block
 from sdrscale.numerics.search.monomials import expand, highest_degree, invert_gram
-from sdrscale.numerics.whitening import whiten
+from sdrscale.numerics.whitening import whiten_rows
 
 _MOST_CLASS_TARGETS = 24
 _BULK = 0.05, 0.95
@@ -49,7 +49,7 @@ class Targets:
         else:
             ranks = tuple(_mid_ranks(column, rows.weights) for column in rows.y.T)
             raw = cls(ranks, np.array([_bulk(*t) for t in ranks]).T if values else None, spread)
-        whitening = whiten(*mean_and_covariance(raw(rows.y), rows.weights))
+        whitening = whiten_rows(raw(rows.y), rows.weights)
         return replace(raw, mean=whitening.mean, matrix=whitening.matrix)
 
     def __call__(self, y: Array) -> Array:
@@ -110,13 +110,6 @@ def explanation(
     return n * (nothing - np.array([log_unexplained(basis) for basis in bases]))
 
 
-def mean_and_covariance(values: Array, weight: Array) -> tuple[Array, Array]:
-    """Of the columns of values (n, k)."""
-    shares, shifted = weight / weight.sum(), values - values[0]
-    mean = shares @ shifted
-    return values[0] + mean, ((shifted - mean).T * shares) @ (shifted - mean)
-
-
 def _mid_ranks(column: Array, weight: Array) -> tuple[Array, Array]:
     values, which = np.unique(column, return_inverse=True)
     masses = np.bincount(which, weight)
@@ -146,6 +139,5 @@ def _class_targets(rows: Block, n_classes: int) -> Array:
     features -= weight @ features / weight.sum()
     sums = np.column_stack([np.bincount(codes, weight * f, n_classes) for f in features.T])
     roots = np.sqrt(np.maximum(np.bincount(codes, weight, n_classes), 1e-100))[:, None]
-    return np.linalg.svd(sums / roots, full_matrices=False)[0][:, :_MOST_CLASS_TARGETS] * np.where(
-        roots > 1e-49, 1 / roots, 0
-    )
+    contrasts = np.linalg.svd(sums / roots, full_matrices=False)[0][:, :_MOST_CLASS_TARGETS]
+    return contrasts * np.where(roots > 1e-49, 1 / roots, 0)

@@ -43,9 +43,6 @@ class Descent(NamedTuple):
     stop_reason: Array  # (S,) of text
     history: Array  # (S, iterations): the loss, and NaN after the stop
 
-    def pick(self, which: Array | list[int]) -> Descent:
-        return Descent(*(field[which] for field in self))
-
     @property
     def finishers(self) -> Array:
         """The starts that were not cut short, the lowest loss first."""

@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sdrscale.arrays import Array
-from sdrscale.numerics.local.descent import complete, orthonormal
 from sdrscale.numerics.local.linear import Table, products
-from sdrscale.numerics.search.surface import Design, Surface, invert
+from sdrscale.numerics.search.surface import Design, RidgeSurface, invert
+from sdrscale.numerics.subspaces import complete, orthonormal
 
 _TAILS = np.array([1.5, 2.5, 4, 8, 30])  # degrees of freedom
 _LOG_HEIGHTS = np.array(
@@ -55,8 +55,8 @@ class Normal(NamedTuple):
 class LocationScale:
     axes: Array  # (p, p), orthonormal; the first d span the subspace
     d: int
-    mean: Surface
-    spread: Surface
+    mean: RidgeSurface
+    spread: RidgeSurface
     tails: int = 2  # the index of the degrees of freedom
 
     @classmethod
@@ -64,8 +64,8 @@ class LocationScale:
         """Both surfaces on a fixed orthonormal basis (p, d), where d may be 0."""
         d, scores = basis.shape[1], table.along(basis)
         n_anchors = max(min(22 * d - 8, _MOST_ANCHORS, int(table.size / _ROWS_PER_ANCHOR)), 2)
-        mean = Surface.flat(scores, 2, (0.6, 1.6), n_anchors, ridge=1)
-        spread = Surface.flat(scores, 1, (1.2,), n_anchors // 2, ridge=10)
+        mean = RidgeSurface.flat(scores, 2, (0.6, 1.6), n_anchors, ridge=1)
+        spread = RidgeSurface.flat(scores, 1, (1.2,), n_anchors // 2, ridge=10)
         model = cls(complete(basis) if d else np.eye(len(basis)), d, mean, spread)
         designs = model.designs(table)
         for _ in range(_SETTLING_ROUNDS):
@@ -130,7 +130,9 @@ class LocationScale:
         residuals = self._residuals(table, designs, with_leverage=False)
         precision, rest = self._precision(residuals), self.axes[:, self.d :].T @ table.x
 
-        def normal(surface: Surface, design: Design, information: Array, pull: Array) -> Normal:
+        def normal(
+            surface: RidgeSurface, design: Design, information: Array, pull: Array
+        ) -> Normal:
             jacobian = np.concatenate([design.terms, products(rest, surface.slopes(design))])
             total = jacobian @ (pull * table.weight)
             jacobian *= np.sqrt(information * table.weight)
@@ -213,7 +215,7 @@ def polish_over_passes(
     return model, passes
 
 
-def _log_scale(spread: Surface, design: Design) -> Array:
+def _log_scale(spread: RidgeSurface, design: Design) -> Array:
     return (spread.coefficients @ design.terms).clip(*_LOG_SCALE_RANGE)
 
 

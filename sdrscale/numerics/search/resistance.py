@@ -8,9 +8,10 @@ import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.engine import Block
-from sdrscale.numerics.search.explanation import Targets, mean_and_covariance
+from sdrscale.numerics.search.explanation import Targets
 from sdrscale.numerics.search.forward import ForwardRows, Polynomial
-from sdrscale.numerics.whitening import Whitening
+from sdrscale.numerics.spectra import symmetric_inverse_root
+from sdrscale.numerics.whitening import Whitening, mean_and_covariance
 
 _ROUNDS = 3
 #: Huber's threshold, in mean absolute residuals: 1.6 standard deviations of normal noise.
@@ -44,7 +45,7 @@ class Resistance:
         for _ in range(_ROUNDS):
             weight = rows.weights * _nearness((z - centre) @ matrix)
             centre, covariance = mean_and_covariance(z, weight)
-            matrix = _inverse_root(covariance)
+            matrix = symmetric_inverse_root(covariance, _LEAST_VARIANCE)
         return cls(whitening, targets, centre, matrix)
 
     def rows(self, block: Block) -> ForwardRows:
@@ -71,7 +72,7 @@ class Resistance:
         """
         residuals, shares = rows.targets - fit(rows.z), rows.weight / rows.weight.sum()
         if len(residuals) > 1:
-            mixing = _inverse_root(residuals * shares @ residuals.T)
+            mixing = symmetric_inverse_root(residuals * shares @ residuals.T, _LEAST_VARIANCE)
             return replace(self, mixing=mixing if self.mixing is None else self.mixing @ mixing)
         if self.targets.by_class is not None or len(self.targets.ranks[0][0]) <= 2:
             return self
@@ -87,8 +88,3 @@ def _nearness(v: Array) -> Array:
     r = v.shape[1]
     reach = r + 3 * np.sqrt(2 * r) + 3
     return reach / np.maximum(np.einsum("ij,ij->i", v, v), reach)
-
-
-def _inverse_root(covariance: Array) -> Array:
-    variances, axes = np.linalg.eigh(covariance)
-    return axes / np.sqrt(np.maximum(variances, _LEAST_VARIANCE)) @ axes.T

@@ -13,7 +13,7 @@ import numpy as np
 from sdrscale.arrays import Array
 from sdrscale.numerics.local.linear import Table, Windows
 from sdrscale.numerics.search.monomials import count_monomials, derivative_table, expand
-from sdrscale.numerics.spectra import inverse_root
+from sdrscale.numerics.spectra import inverse_root, resolved_eigh
 
 _LEAST_BUMP_VARIANCE = 1e-4
 _RIDGE_RANGE = 1e-4, 1e5
@@ -30,7 +30,7 @@ class Design(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Surface:
+class RidgeSurface:
     """The bumps of one width are mixed so that their ridge is a Gaussian-process prior."""
 
     degree: int
@@ -43,7 +43,7 @@ class Surface:
     @classmethod
     def flat(
         cls, table: Table, degree: int, widths: tuple[float, ...], n_anchors: int, ridge: float
-    ) -> Surface:
+    ) -> RidgeSurface:
         """Zero everywhere, with anchors that cover the scores in table.x."""
         d, bumps = len(table.x), []
         degree = degree if d else 0
@@ -51,9 +51,8 @@ class Surface:
             cells = Windows.covering(table, table.x, 0.05, n_anchors, adaptive=False)
             for width in widths:
                 windows = cells._replace(bandwidth=width * d**0.25)
-                variances, axes = np.linalg.eigh(windows.at(windows.anchors))
-                kept = variances > _LEAST_BUMP_VARIANCE * variances[-1]
-                bumps.append((windows, (axes[:, kept] / np.sqrt(variances[kept])).T))
+                variances, axes = resolved_eigh(windows.at(windows.anchors), _LEAST_BUMP_VARIANCE)
+                bumps.append((windows, (axes / np.sqrt(variances)).T))
         sizes = [*np.diff([0, *(count_monomials(d, k) for k in range(degree + 1))])]
         sizes += [len(mixing) for _, mixing in bumps]
         parts = np.repeat(np.arange(len(sizes)), sizes)
@@ -87,17 +86,17 @@ class Surface:
         """(n,): of the fitted values."""
         return np.einsum("mn,mn->n", self.covariance @ design.terms, design.terms)
 
-    def stepped(self, design: Design, information: Array, pull: Array) -> Surface:
+    def stepped(self, design: Design, information: Array, pull: Array) -> RidgeSurface:
         """One Newton step, from each row's information and derivative of the log-likelihood."""
         rooted = design.terms * np.sqrt(information)
         covariance = invert(rooted @ rooted.T + np.diag(self.penalties))
         step = covariance @ (design.terms @ pull - self.penalties * self.coefficients)
         return replace(self, coefficients=self.coefficients + step, covariance=covariance)
 
-    def shifted(self, change: Array) -> Surface:
+    def shifted(self, change: Array) -> RidgeSurface:
         return replace(self, coefficients=self.coefficients + change)
 
-    def tuned(self) -> Surface:
+    def tuned(self) -> RidgeSurface:
         """MacKay's update of the ridges, which climbs the marginal likelihood."""
         freedom = np.bincount(self.parts, 1 - self.penalties * self.covariance.diagonal())
         ridges = (freedom + 1e-4) / (np.bincount(self.parts, self.coefficients**2) + 1e-8)

@@ -12,6 +12,7 @@ from sdrscale.numerics.local.linear import Planes, Table, Windows
 from sdrscale.numerics.local.steps import Rule, Step
 from sdrscale.numerics.local.stream import Stream
 from sdrscale.numerics.spectra import descending_eigh
+from sdrscale.numerics.subspaces import complete, orthonormal
 
 _LONGEST_STEP = 1.0
 _LEAST_RELAXATION, _MOST_RELAXATION = 0.1, 3.0
@@ -22,7 +23,7 @@ _LEAST_NOISE = 1e-6
 Stepper = Callable[[Array, Step | None], Step]
 
 
-class Descent(NamedTuple):
+class Iteration(NamedTuple):
     basis: Array  # (p, d), orthonormal
     windows: Windows
     last: Step
@@ -35,7 +36,7 @@ class Descent(NamedTuple):
         values, vectors = descending_eigh(self.last.importance)
         return values, self.basis @ vectors
 
-    def after(self, earlier: Descent) -> Descent:
+    def after(self, earlier: Iteration) -> Iteration:
         return self._replace(losses=earlier.losses + self.losses, sizes=earlier.sizes + self.sizes)
 
 
@@ -46,9 +47,9 @@ class Stop(NamedTuple):
     max_iter: int
 
 
-def descend(
+def iterate(
     rule: Rule, table: Table, basis: Array, windows: Windows, stop: Stop, refined: bool = True
-) -> Descent:
+) -> Iteration:
     """On rows in memory. Refined windows lie in the current basis; the others in all of x."""
     d, fixed = basis.shape[1], None if refined else windows.at(table.x)
 
@@ -60,10 +61,10 @@ def descend(
         guide = Planes.fit(scores, heights, own)
         return rule.step(rule.sums(rotated, heights, guide), own, guide, axes)
 
-    return _iterate(stepper, basis, windows, table.size, stop)
+    return _step_until_settled(stepper, basis, windows, table.size, stop)
 
 
-def descend_stream(
+def iterate_over_stream(
     rule: Rule,
     stream: Stream,
     basis: Array,
@@ -71,7 +72,7 @@ def descend_stream(
     first_guide: Planes,
     stop: Stop,
     refined: bool = True,
-) -> Descent:
+) -> Iteration:
     """One pass for each step, guided by the planes of the pass before."""
     reach = basis.shape[1] if refined else len(basis)
 
@@ -83,23 +84,12 @@ def descend_stream(
         )
         return rule.step(sums, own, guide, axes)
 
-    return _iterate(stepper, basis, windows, stream.blocks.n_rows, stop)
+    return _step_until_settled(stepper, basis, windows, stream.blocks.n_rows, stop)
 
 
-def complete(basis: Array) -> Array:
-    """(p, p) orthonormal columns that begin with those of the basis."""
-    axes = np.linalg.svd(basis)[0]
-    axes[:, : basis.shape[1]] = basis
-    return axes
-
-
-def orthonormal(basis: Array) -> Array:
-    """The nearest orthonormal basis, so that scores keep their meaning from step to step."""
-    left, _, right = np.linalg.svd(basis, full_matrices=False)
-    return left @ right
-
-
-def _iterate(stepper: Stepper, basis: Array, windows: Windows, size: float, stop: Stop) -> Descent:
+def _step_until_settled(
+    stepper: Stepper, basis: Array, windows: Windows, size: float, stop: Stop
+) -> Iteration:
     """Steps that keep their direction are lengthened, and those that turn back are shortened."""
     losses, sizes, relaxation = [], [], 1.0
     step: Step | None = None
@@ -114,7 +104,7 @@ def _iterate(stepper: Stepper, basis: Array, windows: Windows, size: float, stop
         if sizes[-1] < stop.tol:
             break
     assert step is not None
-    return Descent(basis, windows, step, losses, sizes, sizes[-1] < stop.tol)
+    return Iteration(basis, windows, step, losses, sizes, sizes[-1] < stop.tol)
 
 
 def _in_standard_errors(step: Step, size: float) -> float:

@@ -1,0 +1,1 @@
+"""Prediction: any reducer, then a local-linear fit on its scores."""
