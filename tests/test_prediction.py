@@ -286,3 +286,12 @@ def test_classifier_fits_and_predicts_on_a_cluster(client):
     found = model.predict_proba(lazy_X).compute()
     np.testing.assert_allclose(found, expected.predict_proba(X), atol=1e-6)
     assert model.score(lazy_X, lazy_labels) == expected.score(X, labels)
+
+
+def test_class_codes_too_long_for_a_float_are_kept_or_refused():
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    codes = np.where(X[:, 0] > 0, 2**60 + 1, 2**61 + 3)
+    with pytest.raises(ValueError, match=r"2\*\*53"):
+        sdr.SDRClassifier(sdr.SIR()).fit(X, codes)
+    model = sdr.SDRClassifier(sdr.SIR()).fit(X, pd.Categorical(codes))
+    assert model.predict([[2, 0, 0], [-2, 0, 0]]).tolist() == [2**60 + 1, 2**61 + 3]

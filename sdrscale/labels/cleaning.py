@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sdrscale.labels.numbers import holds_numbers, to_floats
 from sdrscale.arrays import Array
 from sdrscale.engine import Block, Blocks, merge
 from sdrscale.labels.columns import encode, labels_in, sorted_classes
@@ -61,10 +62,14 @@ def clean(source: Source, nan_policy: str, unmasked: Array | None = None) -> Row
     if responses.maps:
         responses = responses.persist(8 * source.expected_rows * _width(source))
 
+    encoder: Callable[[Block], Block]
     labels = {argument: column.classes for argument, column in source.columns.items()}
     for argument, column in source.columns.items():
         if column.has_labels and column.classes is None:
-            labels[argument], encoder = _find_classes(responses, argument)
+            if column.may_be_numbers and not responses.reduce(_holds_labels):
+                encoder = _as_numbers
+            else:
+                labels[argument], encoder = _find_classes(responses, argument)
             blocks, responses = blocks.map(encoder), responses.map(encoder)
 
     histogram = None
@@ -159,6 +164,14 @@ def _mark_incomplete(block: Block) -> Block:
 def _drop_missing(block: Block) -> Block:
     complete = Survey.complete_rows(block)
     return block if complete.all() else block.rows(complete)
+
+
+def _holds_labels(block: Block) -> int:
+    return int(not holds_numbers(block.y.ravel()))
+
+
+def _as_numbers(block: Block) -> Block:
+    return block._replace(y=to_floats(block.y, "y"))
 
 
 def _find_classes(responses: Blocks, field: str) -> tuple[Array, Callable[[Block], Block]]:

@@ -31,6 +31,13 @@ class Column(NamedTuple):
     classes: Array | None = None  # set once the labels are encoded
 
     @property
+    def may_be_numbers(self) -> bool:
+        """Whether only a pass can tell if these labels are numbers that are stored as objects."""
+        dtype = getattr(self.data, "dtype", None)
+        dtypes = list(self.data.dtypes) if dtype is None else [dtype]
+        return self.argument == "y" and is_object(dtypes[0])
+
+    @property
     def reader(self) -> Column:
         """Without the values, to be sent to the tasks that convert chunks."""
         return Column(self.argument, None, self.has_labels, None, self.classes)

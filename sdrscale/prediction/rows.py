@@ -15,6 +15,8 @@ from sdrscale.labels.source import Source
 from sdrscale.numerics.histogram import Ranks
 from sdrscale.numerics.survey import Survey
 
+_EXACT_INTEGERS = 2**53
+
 
 def scored_rows(source: Source, to_scores: Callable[[Array], Array], nan_policy: str) -> Rows:
     """The complete rows, with scores in place of X."""
@@ -41,8 +43,12 @@ def as_classes(rows: Rows, most: int, method: str) -> Rows:
             f"y has more than {most} classes, which is the limit of {method}. Join rare classes, "
             "or use SDRRegressor for numbers."
         )
-    classes = values.astype(np.int64) if np.abs(values).max() < 2**63 else values
-    return _recoded(rows, values.searchsorted, classes)
+    if np.abs(values).max() >= _EXACT_INTEGERS:
+        raise ValueError(
+            f"y has class codes of 2**53 or more, which {method} would round. Pass them as text "
+            "or as a pandas Categorical."
+        )
+    return _recoded(rows, values.searchsorted, values.astype(np.int64))
 
 
 def as_numbers(rows: Rows) -> Rows:

@@ -106,3 +106,13 @@ def test_a_giant_chunk_is_cut_and_transform_restores_it(X, y, monkeypatch):
     fit = sdr.DR().fit(lazy, y)
     assert_same_fit(fit, sdr.DR().fit(X, y))
     assert fit.transform(lazy).chunks == ((2000,), (2,))
+
+
+def test_numbers_stored_as_objects_are_numbers_as_in_memory():
+    X = np.random.default_rng(0).normal(size=(600, 3))
+    y = np.round(X[:, 0] + X[:, 1] ** 2, 1).astype(object)
+    y[5] = None
+    lazy = sdr.DR(nan_policy="omit").fit(da.from_array(X, (250, 3)), da.from_array(y, 250))
+    in_memory = sdr.DR(nan_policy="omit").fit(X, y)
+    assert lazy.n_slices_ == in_memory.n_slices_ == 5
+    np.testing.assert_allclose(lazy.components_, in_memory.components_, atol=1e-10)
