@@ -180,3 +180,10 @@ def test_auto_dimension_takes_the_inner_nan_policy():
 def test_a_linear_trend_does_not_hide_a_direction_from_phd():
     draws = [two_index_data(1000, seed=seed) for seed in range(10)]
     assert [sdr.AutoDimension(sdr.PHD()).fit(X, y).n_components_ for X, y in draws] == [2] * 10
+
+
+def test_auto_dimension_takes_the_ladle_where_the_test_would_refuse(monkeypatch):
+    monkeypatch.setattr("sdrscale.inference.moment_model.MAX_WIDTH", 50)
+    X = np.random.default_rng(0).normal(size=(1000, 6))
+    fit = sdr.AutoDimension(sdr.DR()).fit(X, X[:, 0] + X[:, 1] ** 2)
+    assert (fit.criterion_, fit.n_components_) == ("ladle", 2)

@@ -9,8 +9,8 @@ from sdrscale.numerics.spectra import symmetric_inverse_root
 
 
 def standardise(directions: Array, covariance: Array) -> Array:
-    """Columns (p, d) with the same span, whose scores are uncorrelated and of unit variance."""
-    return directions @ symmetric_inverse_root(directions.T @ covariance @ directions)
+    """Columns (..., p, d) with the same span and uncorrelated scores of unit variance."""
+    return directions @ symmetric_inverse_root(directions.mT @ covariance @ directions)
 
 
 def align(directions: Array, patterns: Array) -> Array:
@@ -23,6 +23,6 @@ def align(directions: Array, patterns: Array) -> Array:
 
 
 def cosines(directions: Array, reference: Array, covariance: Array) -> Array:
-    """The canonical correlations between the scores of two sets of directions (p, d)."""
+    """The canonical correlations between the scores of directions (..., p, d) and a reference."""
     left, right = standardise(directions, covariance), standardise(reference, covariance)
-    return np.minimum(np.linalg.svd(left.T @ covariance @ right, compute_uv=False), 1)
+    return np.minimum(np.linalg.svd(left.mT @ (covariance @ right), compute_uv=False), 1)

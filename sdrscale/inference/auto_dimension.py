@@ -12,6 +12,7 @@ from sdrscale.checks import check_choice, check_integer, check_number
 from sdrscale.inference.cross_validation import cross_validate
 from sdrscale.inference.dimension import choose_test, run_in_turn
 from sdrscale.inference.ladle import ladle_curves, require_spectrum
+from sdrscale.inference.moment_model import fits_in_bundles, is_moment_method
 from sdrscale.inference.spectral import is_spectral
 from sdrscale.inference.study import Study, require_all_columns, with_components
 from sdrscale.labels.projection import Projection
@@ -49,7 +50,8 @@ class AutoDimension(Reducer):
         By default SIR(). Its `n_components` is ignored.
     criterion : {"auto", "test", "ladle", "cross-validation"}
         "auto" takes `dimension_test` for the moment methods, IRE and CSS; the `ladle` for Fourier,
-        IHT and GCR; and five-fold cross-validation for MAVE, OPG and the rest.
+        IHT, GCR and an X too wide for the test; and five-fold cross-validation for MAVE, OPG
+        and the rest.
     level : float
         Of each test. It is the chance of choosing too many directions.
     max_dimension : int, optional
@@ -149,7 +151,8 @@ class AutoDimension(Reducer):
         if self.criterion != "auto":
             return self.criterion
         method = self.method
-        if choose_test(method, "auto") == "general" and not study.is_wide:
+        too_many = is_moment_method(method) and not fits_in_bundles(study.estimator, study.data)
+        if choose_test(method, "auto") == "general" and not (study.is_wide or too_many):
             return "test"
         if is_spectral(method) and not isinstance(method, OPG):
             return "ladle" if study.data.whitening.rank > _FEW_COLUMNS else "test"

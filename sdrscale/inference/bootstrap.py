@@ -83,7 +83,7 @@ def bootstrap(
         fit = Fit.of(study)
         errors, replicates = bootstrap_errors(study, fit, n_replicates)
         covariance = study.data.whitening.covariance
-        agreement = np.array([cosines(each, fit.directions, covariance) for each in replicates])
+        agreement = cosines(replicates, fit.directions, covariance)
         variables = fit.intervals(errors, level) | {
             "replicates": Detail(fit.labelled(replicates), ("replicate", *BY_COMPONENT)),
             "angle": Detail(np.arccos(agreement.min(axis=1)), ("replicate",)),
@@ -99,7 +99,7 @@ def bootstrap_errors(study: Study, fit: Fit, count: int) -> tuple[Errors, Array]
     found = replicate(study, fit.d, count)
     centre = align(found.centre.standardised, fit.patterns)
     patterns = study.data.whitening.covariance @ centre
-    draws = align(np.array([each.standardised for each in found.draws]), patterns)
+    draws = align(found.draws.standardised, patterns)
     # Normalised weights of G units vary by (G - 1) / (G + 1), and their sums are centred.
     size = found.n_bundles
     changes = (draws - centre) * found.shrinkage * math.sqrt(size * (size + 1)) / (size - 1)

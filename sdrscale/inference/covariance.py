@@ -124,22 +124,31 @@ def sandwich_errors(study: Study, fit: Fit) -> Errors:
 def _moment_influence(study: Study, basis: Array) -> Array:
     """The derivative of the whole solution, so no method needs a formula of its own."""
     model = MomentModel.of(study, study.estimator)  # type: ignore[arg-type]
-    covariance = model.bundles.moments.covariance
-    ridge, patterns = np.eye(len(covariance)) - covariance, covariance @ basis
+    centre, identity = model.bundles.moments, np.eye(len(basis))
+    _, inside, outside, gaps = _split_spectrum(model.matrix(centre), basis.shape[1])
+    patterns = centre.covariance @ basis
 
     def solved(moments: Moments) -> Array:
-        leading = model.axes(moments, ridge)[:, : basis.shape[1]]
+        """To first order, which needs no decomposition."""
+        whitening = identity - (moments.covariance - centre.covariance) / 2
+        turn = outside.T @ (model.matrix(moments.mapped(whitening)) @ inside) / gaps
+        leading = whitening @ (inside + outside @ turn)
         return align(standardise(leading, moments.covariance), patterns)
 
     return model.bundles.influence(solved)
 
 
+def _split_spectrum(matrix: Array, d: int) -> tuple[Array, Array, Array, Array]:
+    """The eigenvalues, the first d eigenvectors, the others, and the gaps (r - d, d) between."""
+    values, vectors = descending_eigh(matrix)
+    gaps = np.maximum(values[:d] - values[d:, None], 1e-14 * abs(values[0]) + 1e-300)
+    return values, vectors[:, :d].copy(), vectors[:, d:].copy(), gaps
+
+
 def _fourier_influence(study: Study, estimator: Fourier, basis: Array) -> Array:
     """As M Σ v = λ v, direction v_k moves along v_j by (δM + λ_j δΣ)_jk / (λ_k - λ_j)."""
     influence, whitening, d = estimator.influence(study.data), study.data.whitening, basis.shape[1]
-    values, vectors = descending_eigh(influence.matrix)
-    inside, outside = vectors[:, :d], vectors[:, d:]
-    gaps = np.maximum(values[:d] - values[d:, None], 1e-14 * values[0])
+    values, inside, outside, gaps = _split_spectrum(influence.matrix, d)
     rotation = inside.T @ basis
 
     def of_rows(block: Block) -> Array:

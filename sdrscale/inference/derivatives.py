@@ -1,4 +1,4 @@
-"""Derivatives of a function of a vector, along many directions, by central differences."""
+"""Derivatives of a function of a vector, along many directions, by finite differences."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ import numpy as np
 
 from sdrscale.arrays import Array
 
-_BATCH_VALUES = 2**20
+_BATCH_VALUES = 2**16
 _FEW_SCALARS = 12
-#: Of a standard error. Central differences are exact for contrasts, but for their shares.
-_STEP = 1e-3
+#: Of one direction, which is itself a small part of a standard error.
+_STEP = 1e-4
 
 
 def places_that_matter(
@@ -38,14 +38,17 @@ def differentiate(
     """Derivatives along a part of each direction: directly, or by a Jacobian if that is smaller."""
     sizes = np.sqrt(np.einsum("gf,gf->f", directions, directions))
     moving = np.arange(len(point))[part][sizes[part] > 1e-14]
-    n_outputs = function(point[None]).shape[1]
-    by_jacobian = len(moving) < len(directions)
-    steps = np.diag(sizes[moving]) if by_jacobian else directions[:, moving]
-    slopes = np.empty((len(steps), n_outputs))
-    batch = max(_BATCH_VALUES // max(len(point), n_outputs), 1)
-    for start in range(0, len(steps), batch):
-        moves = np.zeros((len(steps[start : start + batch]), len(point)))
-        moves[:, moving] = _STEP * steps[start : start + batch]
-        slopes[start : start + batch] = function(point + moves) - function(point - moves)
-    slopes /= 2 * _STEP
+    base, by_jacobian = function(point[None]), len(moving) < len(directions)
+    slopes = np.empty((len(moving) if by_jacobian else len(directions), base.shape[1]))
+    steps = np.zeros(len(point))
+    steps[moving] = _STEP
+    batch = max(_BATCH_VALUES // max(len(point), base.size), 1)
+    for start in range(0, len(slopes), batch):
+        if by_jacobian:
+            places = moving[start : start + batch, None]
+            moves = (places == np.arange(len(point))) * (_STEP * sizes[places])
+        else:
+            moves = directions[start : start + batch] * steps
+        moves += point
+        slopes[start : start + batch] = (function(moves) - base) / _STEP
     return (directions[:, moving] / sizes[moving]) @ slopes if by_jacobian else slopes

@@ -111,10 +111,8 @@ def ladle_curves(
     variability = np.zeros(most + 1)
     for k in range(1, most + 1):
         fitted = found.centre.directions[:, :k]
-        volumes = [
-            cosines(each.directions[:, :k], fitted, covariance).prod() for each in found.draws
-        ]
-        variability[k] = 1 - np.mean(volumes)
+        volumes = cosines(found.draws.directions[..., :k], fitted, covariance).prod(axis=1)
+        variability[k] = 1 - volumes.mean()
     parts = values / (1 + values.sum()), variability / (1 + variability.sum())
     curves = {"ladle": sum(parts), "eigenvalue_part": parts[0], "variability_part": parts[1]}
     return {name: Detail(curve, ("dimension",)) for name, curve in curves.items()}, found.attrs

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from sdrscale.arrays import Array
+from sdrscale.kernels.centres import centre_each
 from sdrscale.numerics.moments import Moments
 
 
@@ -54,13 +56,10 @@ class Layout(NamedTuple):
         shares = scalars[: self.n_terms]
         gram = scalars[self.n_terms : self.n_scalars].reshape(self.n_values, self.n_values)
         first, second = self._split(vectors)
-        mean = first[..., :1, :]
-        moved = np.append(1.0, shares)[:, None] * mean
-        cross = (first - moved / 2)[..., : 1 + self.n_second, :, None] * mean[..., None, :]
-        second = second - cross - cross.swapaxes(-1, -2)
-        return Moments(
-            shares, (first - moved)[..., 1:, :], second[..., 1:, :, :], second[..., 0, :, :], gram
-        )
+        first, count = first.copy(), math.prod(vectors.shape[:-1])
+        flat = first.reshape(count, *first.shape[-2:]), second.reshape(count, *second.shape[-3:])
+        centre_each(np.append(1.0, shares), *flat)
+        return Moments(shares, first[..., 1:, :], second[..., 1:, :, :], second[..., 0, :, :], gram)
 
     def mapped(self, vectors: Array, matrix: Array) -> Array:
         """Vectors (G, width) of v as those of v @ matrix."""
@@ -78,4 +77,4 @@ class Layout(NamedTuple):
         batch = vectors.shape[:-1]
         first = vectors[..., self.n_scalars : self._first_end].reshape(*batch, -1, self.p)
         triangles = vectors[..., self._first_end :].reshape(*batch, 1 + self.n_second, -1)
-        return first, triangles[..., _triangle(self.p)[1]]
+        return first, triangles.take(_triangle(self.p)[1], axis=-1)

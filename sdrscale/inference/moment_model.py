@@ -20,7 +20,7 @@ from sdrscale.methods.moment import MomentMethod
 from sdrscale.methods.phd import PHD
 from sdrscale.methods.scr import SCR
 from sdrscale.numerics.moments import Moments
-from sdrscale.numerics.spectra import descending_eigh, symmetric_inverse_root
+from sdrscale.numerics.spectra import descending_eigh, inverse_root, symmetric_inverse_root
 from sdrscale.numerics.sums import Terms
 
 #: The third moments that the error of fitted slopes needs take p³ / 2 numbers in each bundle.
@@ -58,14 +58,20 @@ class MomentModel:
     def contrasts(self, moments: Moments) -> Array:
         return self.method.contrasts(moments, self.functions)
 
+    def matrix(self, moments: Moments) -> Array:
+        return self.method.candidate_matrix(moments, self.functions)
+
     def mapped(self, matrix: Array) -> MomentModel:
         return replace(self, bundles=self.bundles.mapped(matrix))
 
-    def axes(self, moments: Moments, ridge: Array | float = 0.0) -> Array:
+    def axes(self, moments: Moments, ridge: Array) -> Array:
         """All directions, in order, as the method finds them after whitening these moments."""
-        whitening = symmetric_inverse_root(moments.covariance + ridge)
-        matrix = self.method.candidate_matrix(moments.mapped(whitening), self.functions)
-        return whitening @ descending_eigh(matrix)[1]
+        covariance = moments.covariance + ridge
+        try:
+            whitening = inverse_root(covariance)
+        except np.linalg.LinAlgError:  # a replicate may leave a rare dummy no variance
+            whitening = symmetric_inverse_root(covariance)
+        return whitening @ descending_eigh(self.matrix(moments.mapped(whitening)))[1]
 
     def without_signal(self, kept: Array) -> Moments:
         """The moments if y were related only to the span of the orthonormal columns `kept`.

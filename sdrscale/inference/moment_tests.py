@@ -45,7 +45,7 @@ def trailing_part(method: MomentMethod, contrasts: Array, axes: Array, d: int) -
 def rank_test(model: MomentModel, d: int, n: float) -> Outcome:
     """That the candidate matrix has rank d."""
     moments = model.bundles.moments
-    axes = descending_eigh(model.method.candidate_matrix(moments, model.functions))[1]
+    axes = descending_eigh(model.matrix(moments))[1]
     part = trailing_part(model.method, model.contrasts(moments), axes, d)
 
     def tested(moments: Moments) -> Array:

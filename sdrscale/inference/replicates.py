@@ -8,28 +8,28 @@ from typing import NamedTuple
 import numpy as np
 
 from sdrscale.arrays import Array
-from sdrscale.inference.alignment import standardise
 from sdrscale.inference.moment_model import MomentModel, fits_in_bundles
 from sdrscale.inference.study import Study, with_components
 from sdrscale.inference.units import draw_multipliers
+from sdrscale.numerics.spectra import symmetric_inverse_root
 
 _BATCH = 32
 
 
 class Replicate(NamedTuple):
-    directions: Array  # (p, d), in the predictors' units and in order
-    covariance: Array  # (d, d): of their scores on the reweighted rows
+    directions: Array  # (..., p, d), in the predictors' units and in order
+    covariance: Array  # (..., d, d): of their scores on the reweighted rows
 
     @property
     def standardised(self) -> Array:
-        return self.directions @ standardise(np.eye(len(self.covariance)), self.covariance)
+        return self.directions @ symmetric_inverse_root(self.covariance)
 
 
 class Replicates(NamedTuple):
     """`centre` is the fit that they vary around: that of the sample, if rows were sampled."""
 
     centre: Replicate
-    draws: list[Replicate]
+    draws: Replicate  # stacked
     n_bundles: int
     shrinkage: float
     attrs: dict[str, int]
@@ -59,7 +59,7 @@ def _from_bundles(study: Study, d: int, count: int) -> Replicates:
     for start in range(0, count, _BATCH):
         batch = [draw_multipliers(rng, size) for _ in range(min(_BATCH, count - start))]
         draws += solved(np.array(batch))
-    return Replicates(next(solved(np.ones((1, size)))), draws, size, 1.0, {})
+    return Replicates(next(solved(np.ones((1, size)))), _stacked(draws), size, 1.0, {})
 
 
 def _from_refits(study: Study, d: int, count: int) -> Replicates:
@@ -75,6 +75,10 @@ def _from_refits(study: Study, d: int, count: int) -> Replicates:
         changes = draw_multipliers(rng, sample.n_units)[sample.units] - 1
         return np.maximum(rows.weights + study.units.spread(rows) * changes, 1e-6 * rows.weights)
 
-    draws = [refit(weights()) for _ in range(count)]
+    draws = _stacked([refit(weights()) for _ in range(count)])
     attrs = study.sampled_rows()
     return Replicates(refit(rows.weight), draws, sample.n_units, sample.shrinkage, attrs)
+
+
+def _stacked(draws: list[Replicate]) -> Replicate:
+    return Replicate(*map(np.array, zip(*draws, strict=True)))

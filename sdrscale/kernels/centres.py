@@ -57,3 +57,11 @@ def shift_sums(shift: Array, origin: Array, totals: Array, first: Array, second:
                 second[term, i, j] += halfway[i] * shift[j] + halfway[j] * shift[i]
     for i in range(len(shift)):
         origin[i] -= shift[i]
+
+
+@kernel()
+def centre_each(totals: Array, first: Array, second: Array) -> None:
+    """Move each of B sets of means, first (B, K, p) and second (B, K2, p, p), to its own mean."""
+    origin = np.zeros(first.shape[2])
+    for each in range(len(first)):
+        shift_sums(-first[each, 0], origin, totals, first[each], second[each])

@@ -4,22 +4,35 @@ from sdrscale.arrays import Array
 from sdrscale.kernels.compilation import kernel
 
 
-# Reordering the three sums lets them vectorise. No test of membership depends on it.
-@kernel(fastmath={"reassoc"})
-def tube_variances(
-    along: Array, excess: Array, y: Array, weight: Array, centers: Array, variances: Array
+# Reordering the three sums lets them vectorise.
+@kernel(fastmath={"reassoc", "contract"})
+def add_to_tubes(
+    distances: Array,
+    pairs: Array,
+    lengths: Array,
+    centers: Array,
+    reach: float,
+    y: Array,
+    weight: Array,
+    sums: Array,
 ) -> None:
-    """Write the variance of y (n,) within each of m tubes to variances (m,).
+    """Add 1, y - center and its square, over the k rows that lie in each tube, to sums (m, 3).
 
-    Row k is in tube t if excess[t, k] ≤ along[t, k]². centers (m,) is a value of y in each.
+    Tube t holds the rows whose squared distance from the line through pairs[t] is at most reach.
+    That follows from squared distances alone: distances (n, k), between every possible end and
+    the rows, and lengths (m,), between the two ends.
     """
-    for tube in range(len(variances)):
+    for tube in range(len(pairs)):
+        near, far = distances[pairs[tube, 0]], distances[pairs[tube, 1]]
+        length, center = lengths[tube], centers[tube]
         total = first = second = 0.0
-        lengths, excesses, center = along[tube], excess[tube], centers[tube]
         for row in range(len(y)):
-            inside = weight[row] * (excesses[row] <= lengths[row] * lengths[row])
+            along = near[row] - far[row] + length
+            inside = weight[row] if 4 * length * (near[row] - reach) <= along * along else 0.0
             gap = y[row] - center
             total += inside
             first += inside * gap
             second += inside * gap * gap
-        variances[tube] = second / total - (first / total) ** 2
+        sums[tube, 0] += total
+        sums[tube, 1] += first
+        sums[tube, 2] += second

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from sdrscale.labels.numbers import holds_numbers, to_floats
 from sdrscale.arrays import Array
 from sdrscale.engine import Block, Blocks, merge
 from sdrscale.labels.columns import encode, labels_in, sorted_classes
 from sdrscale.labels.features import Features
+from sdrscale.labels.numbers import holds_numbers, to_floats
 from sdrscale.labels.source import Source
 from sdrscale.labels.wording import counted
 from sdrscale.numerics.histogram import Histogram

@@ -52,8 +52,8 @@ class GCR(Reducer):
 
     Notes
     -----
-    Reads X twice. The work is O(pairs · rows · p), so it stops growing at 10,000 rows, and so does
-    the accuracy. The divisor is n.
+    Reads X twice. The work is O(pairs · rows + rows² · p), so it stops growing at 10,000 rows,
+    and so does the accuracy. The divisor is n.
 
     References
     ----------

@@ -25,10 +25,13 @@ def inverse_root(matrix: Array) -> Array:
 
 
 def symmetric_inverse_root(matrix: Array, least: float = 0.0) -> Array:
-    """The inverse root that turns a basis least. Eigenvalues count as at least `least`."""
-    values, vectors = descending_eigh(matrix)
-    floor = max(least, _ROUNDING * values.max(initial=0))
-    return vectors / np.sqrt(np.maximum(values, floor)) @ vectors.T
+    """The inverse root that turns a basis least, of matrices (..., p, p).
+
+    Eigenvalues count as at least `least`.
+    """
+    values, vectors = np.linalg.eigh(matrix)
+    floor = np.maximum(_ROUNDING * values[..., -1:], least)
+    return vectors / np.sqrt(np.maximum(values, floor))[..., None, :] @ vectors.mT
 
 
 def resolved_eigh(matrix: Array, share: float, scale: float | None = None) -> tuple[Array, Array]:

@@ -8,12 +8,10 @@ import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.engine import Block, Blocks
-from sdrscale.kernels.compilation import read_only
-from sdrscale.kernels.tubes import tube_variances
+from sdrscale.kernels.tubes import add_to_tubes
 from sdrscale.numerics.histogram import ROUNDING
 
-_TILE_VALUES = 2**17
-_TASK_TRIPLES = 2**24
+_TILE_ROWS, _TASK_ROWS = 128, 1024
 _STEP_ROWS = 2**12
 #: Whitened rows that are closer than this are repeats, and no line runs through them.
 _SAME_ROW = 1e-7
@@ -33,36 +31,31 @@ def sampled_pairs(rows: Block, count: int, seed: int) -> tuple[Array, Array]:
 
 
 def have_lines(z: Array, pairs: Array) -> Array:
-    lengths = [np.linalg.norm(steps, axis=1) for _, steps in _steps(z, pairs)]
-    return np.concatenate(lengths) > _SAME_ROW
+    return _squared_lengths(z, pairs) > _SAME_ROW**2
 
 
 def variances_in_tubes(rows: Block, pairs: Array, radius: float, n_jobs: int | None) -> Array:
     """(m,): the variance of y among the rows within `radius` of the line through each pair."""
-    z = rows.X
-    y, weight = (read_only(np.ascontiguousarray(each)) for each in (rows.y[:, 0], rows.weights))
-    # The squared distance to the line with foot a and direction u is |z - a|² - (u·z)².
-    lifted = np.vstack([z.T, np.ones(len(z)), (z * z).sum(axis=1)])
-    margin = 1e-12 * (1 + lifted[-1])  # keeps the two ends inside, whatever the radius
-    lifted[-1] -= margin + radius**2
+    order = pairs[:, 0].argsort(kind="stable")  # pairs that share an end then share the cache
+    pairs, squares = pairs[order], np.einsum("np,np->n", rows.X, rows.X)
+    lines = pairs, _squared_lengths(rows.X, pairs), rows.y[pairs[:, 0], 0]
+    reach = radius**2 + 1e-12 * (1 + squares.max())  # keeps the two ends inside, whatever radius
+    ends = np.column_stack([-2 * rows.X, squares, np.ones(len(squares))])
 
-    def of_tile(tile: Block) -> Array:
-        start, stop = z[tile.X[:, 0]], z[tile.X[:, 1]]
-        direction = (stop - start) / np.linalg.norm(stop - start, axis=1, keepdims=True)
-        foot = start - direction * (start * direction).sum(axis=1, keepdims=True)
-        factors = np.column_stack([-2 * foot, (foot * foot).sum(axis=1), np.ones(len(foot))])
-        found = np.empty(len(foot))
-        size = max(_TILE_VALUES // len(z), 16)
-        for first in range(0, len(foot), size):
-            part = slice(first, first + size)
-            along, excess = direction[part] @ lifted[:-2], factors[part] @ lifted
-            tube_variances(along, excess, y, weight, tile.y[part, 0].copy(), found[part])
-        return found
+    def of_block(block: Block) -> Array:
+        sums, buffer = np.zeros((len(pairs), 3)), np.empty(len(ends) * _TILE_ROWS)
+        for tile in block.pieces(_TILE_ROWS):
+            own = np.vstack([tile.X.T, np.ones(tile.n_rows), squares[tile.start :][: tile.n_rows]])
+            distances = np.dot(
+                ends, own, out=buffer[: len(ends) * tile.n_rows].reshape(len(ends), -1)
+            )
+            add_to_tubes(distances, *lines, reach, tile.y[:, 0].copy(), tile.weights.copy(), sums)
+        return sums
 
-    tubes = Blocks.of(
-        Block(pairs, rows.y[pairs[:, 0]]), n_jobs, min(_TASK_TRIPLES // len(z), _STEP_ROWS)
-    )
-    return np.concatenate(tubes.collect(of_tile))
+    total, first, second = Blocks.of(rows, n_jobs, _TASK_ROWS).reduce(of_block).T
+    variances = np.empty(len(pairs))
+    variances[order] = second / total - (first / total) ** 2
+    return variances
 
 
 def least_share(scores: Array, weights: Array, fraction: float) -> Array:
@@ -79,6 +72,10 @@ def mean_square_step(z: Array, pairs: Array, weights: Array) -> Array:
     for part, steps in _steps(z, pairs):
         total += (steps.T * weights[part]) @ steps
     return total / weights.sum()
+
+
+def _squared_lengths(z: Array, pairs: Array) -> Array:
+    return np.concatenate([np.einsum("mp,mp->m", each, each) for _, each in _steps(z, pairs)])
 
 
 def _steps(z: Array, pairs: Array) -> Iterator[tuple[slice, Array]]:
