@@ -28,35 +28,33 @@ def center_rows(
     rows: Array,
     by_slice: Array,
 ) -> None:
-    """Write √w u to rows (n, k), for u = (x - origin, 1, values) and then zeros.
+    """Write √w u to rows (n, k), for u = (x - origin, 1, values). Other columns are kept.
 
     X is (n, p) and values (n, m). The rows keep their order if cursor is empty. If it holds H
     zeros they are sorted by codes (n,), and it is left at the end of each slice. Unless by_slice
     (H, k) is empty, w (x - origin, 1) is added to the row of each code.
     """
-    p = len(origin)
+    # Unsigned indices need no test for wrapping, and no view is made of any row.
+    p, m, one = np.uint64(len(origin)), np.uint64(values.shape[1]), np.uint64(1)
     _start_runs(codes, cursor)
-    for row in range(len(X)):
+    for row in range(np.uint64(len(X))):
         place, root = row, np.sqrt(weight[row])
+        code = np.uint64(codes[row] if len(codes) else 0)
         if len(cursor) > 1:
-            place = cursor[codes[row]]
-            cursor[codes[row]] += 1
-        source, target = X[row], rows[place]
+            place = np.uint64(cursor[code])
+            cursor[code] += 1
         if len(by_slice):
-            total = by_slice[codes[row]]
             for column in range(p):
-                value = root * (source[column] - origin[column])
-                target[column] = value
-                total[column] += root * value
-            total[p] += weight[row]
+                value = root * (X[row, column] - origin[column])
+                rows[place, column] = value
+                by_slice[code, column] += root * value
+            by_slice[code, p] += weight[row]
         else:
             for column in range(p):
-                target[column] = root * (source[column] - origin[column])
-        target[p] = root
-        for term in range(values.shape[1]):
-            target[p + 1 + term] = root * values[row, term]
-        for column in range(p + 1 + values.shape[1], len(target)):
-            target[column] = 0.0
+                rows[place, column] = root * (X[row, column] - origin[column])
+        rows[place, p] = root
+        for term in range(m):
+            rows[place, p + one + term] = root * values[row, term]
     if len(cursor) == 1:
         cursor[0] = len(X)
 
@@ -87,9 +85,6 @@ def center_columns(
         if len(by_slice):
             by_slice[code, p] += weight[row]
         cursor[code] += 1
-    for column in range(p + 1 + values.shape[1], len(columns)):
-        for row in range(n):
-            columns[column, row] = 0.0
     for column in range(p):
         source, target, shift, start = X[:, column], columns[column], origin[column], 0
         if len(cursor) > 1:

@@ -12,7 +12,7 @@ from sdrscale.kernels.centres import shift_sums
 from sdrscale.kernels.compilation import read_only
 from sdrscale.kernels.slice_sums import add_within_slices, center_columns, center_rows
 
-_TILE_VALUES = 2**19
+_TILE_VALUES = 2**18
 _MIN_TILE_ROWS = 2**11
 _NO_CODES, _NO_SLICES = np.empty(0, dtype=np.intp), np.empty((0, 0))
 
@@ -92,11 +92,12 @@ class _Centring:
         self.origin, self._X = _typical_row(X), read_only(X)
         self._values = np.empty((n, 0)) if values is None else np.array(values, float, order="C")
         self.n_plain = 1 + self._values.shape[1]
-        # BLAS is up to twice as fast on a multiple of four columns, so zeros fill u out.
+        # BLAS is up to twice as fast on a multiple of four columns, so u is padded. The padding
+        # may hold anything, since its products are dropped.
         self.width = (p + self.n_plain + 3) // 4 * 4
         length = max(_TILE_VALUES // self.width, _MIN_TILE_ROWS)
         self.tiles = [slice(start, start + length) for start in range(0, n, length)]
-        self._buffer = np.empty(min(n, length) * self.width)
+        self._buffer = np.zeros(min(n, length) * self.width)
         self.by_columns = n >= _MIN_TILE_ROWS and abs(X.strides[0]) < abs(X.strides[1])
 
     def __call__(
