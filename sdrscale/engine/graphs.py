@@ -18,6 +18,7 @@ import dask.threaded
 import numpy as np
 from dask.base import get_scheduler
 from dask.callbacks import Callback
+from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph
 
 from sdrscale.engine.allocation import reusing_memory
@@ -108,11 +109,18 @@ class DaskItems:
         return functools.reduce(merge, items.results())
 
     def results(self) -> Iterator[Any]:
-        with dask.config.set(_STABLE_KEYS):
-            tasks, progress = list(self._array().to_delayed().ravel()), begin_pass()
+        array, progress = self._array(), begin_pass()
         if client := _client():
+            with dask.config.set(_STABLE_KEYS):
+                tasks = list(array.to_delayed().ravel())
             return _gather(client, tasks, progress)
-        return iter(dask.compute(*tasks, **self._local_options(progress)))
+        # Dask's protocol for collections. `dask.compute` would add milliseconds to each pass.
+        keys = list(flatten(array.__dask_keys__()))
+        with dask.config.set(_STABLE_KEYS):
+            graph = array.__dask_optimize__(array.__dask_graph__(), keys)
+        return iter(
+            get_scheduler(collections=[array])(graph, keys, **self._local_options(progress))
+        )
 
     def persist(self) -> Items:
         if get_scheduler() in (None, dask.threaded.get):
