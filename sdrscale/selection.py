@@ -6,6 +6,7 @@ import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.checks import check_integer
+from sdrscale.inference.serial import choose_block_length
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
 from sdrscale.methods.css import CSS
@@ -64,7 +65,8 @@ class AutoSDR(Reducer):
     Notes
     -----
     Reads X twice, and for large n up to 4 times more (10 for classes or several responses).
-    Weights count by their effective number of rows, so their scale adds no direction.
+    Weights count by their effective number of rows, so their scale adds no direction. Where
+    successive rows are dependent, as in a time series, a direction needs more evidence.
 
     Examples
     --------
@@ -143,13 +145,15 @@ class AutoSDR(Reducer):
     def _choose_dimension(self, data: Training, judge: Judge) -> tuple[Panel, dict[str, Detail]]:
         """Stop at the first direction that does not pay; but a pair may show where one does not."""
         by_rows = max(int(judge.size / _ROWS_PER_DIRECTION), 1)
+        is_series = choose_block_length(data) > 1
         chosen, scores, evidence = Panel(0), [0.0], [np.nan]
         for d in range(1, min(self.max_components, judge.rows.X.shape[1], by_rows) + 1):
             panel = self._convene(d, data, judge)
             if not panel.found:
                 break
             scores.append(panel.best)
-            evidence.append(panel.evidence(chosen, judge.size))
+            inflation = judge.inflation(panel.leader) if is_series else 1.0
+            evidence.append(panel.evidence(chosen, judge.size, inflation))
             if evidence[-1] > 1:
                 chosen = panel
             elif d > 1:

@@ -4,6 +4,7 @@ import threading
 
 import dask.array as da
 import numpy as np
+from scipy.signal import lfilter
 
 
 def base_data(n=2000, p=5, seed=0):
@@ -19,6 +20,12 @@ def two_index_data(n=400, p=4, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n, p))
     return X, X[:, 0] * (X[:, 1] + 2) + 0.5 * X[:, 1] ** 2 + 0.2 * rng.normal(size=n)
+
+
+def series(n, p, seed=0):
+    """Independent AR(1) columns of unit variance, with the coefficient 0.9."""
+    shocks = np.random.default_rng(seed).normal(size=(n, p))
+    return lfilter([np.sqrt(0.19)], [1, -0.9], shocks, axis=0)
 
 
 def gap(first, second):

@@ -109,6 +109,7 @@ def test_an_interrupt_cancels_the_tasks_and_progress_was_shown(
             time.sleep(0.05)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell ignores it
     monkeypatch.setattr(job, "QUIET_SECONDS", 0)
     X, y = two_index_data()
     threading.Thread(target=interrupt_once_reading, daemon=True).start()

@@ -283,3 +283,12 @@ def test_own_score_is_refused_where_components_stand_in_for_x():
     estimator = sdr.Fourier(density=np.negative, regularization=1.0)
     with pytest.raises(ValueError, match="density is a function of X"):
         estimator.fit(*base_data(n=30, p=50))
+
+
+def test_integer_codes_are_classes_unless_they_are_ordered():
+    X = np.random.default_rng(0).normal(size=(600, 6))
+    codes = np.array([3, 10, 999])[np.where(X[:, 0] > 0.5, 2, X[:, 1] > 0)]
+    as_classes = sdr.Fourier().fit(X, pd.Categorical(codes))
+    np.testing.assert_allclose(sdr.Fourier().fit(X, codes).components_, as_classes.components_)
+    grades = np.round(X[:, 0] + 0.5 * X[:, 1] ** 2 + 0.5 * X[:, 5]).clip(-2, 3)
+    assert sdr.metrics.rho_squared(sdr.Fourier().fit(X[:, :5], grades), np.eye(5)[:2]) > 1.95

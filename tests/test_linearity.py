@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 import sdrscale as sdr
 from benchmarks.accuracy.linearity import flags
 from tests.fits import cube, without_directions
-from tests.support import CountingSource, base_data
+from tests.support import CountingSource, base_data, series
 
 
 def shaped(change, n=3000):
@@ -149,3 +149,17 @@ def test_bad_arguments_are_refused():
         sdr.check_linearity(X, y)
     with pytest.raises(ValueError, match="too few"):
         sdr.check_linearity(sdr.SIR().fit(X, y), X[:10])
+
+
+def test_a_normal_time_series_is_not_flagged_but_a_curved_one_is():
+    X = series(2000, 5)
+    y = X[:, 0] + X[:, 1] ** 2
+    check = sdr.check_linearity(sdr.DR().fit(X, y), X)
+    assert not (check.curved or check.spread_varies)
+    X[:, 2] = X[:, 0] ** 2 + 0.5 * X[:, 2]
+    assert sdr.check_linearity(sdr.SIR(1).fit(X, X[:, 0]), X).curved
+
+
+def test_curved_rows_are_flagged_when_sorted_by_y():
+    X, y, _ = sdr.datasets.make_dong(1, n_samples=500)
+    assert sdr.check_linearity(sdr.SIR().fit(X, y), X[y.argsort()]).curved

@@ -7,7 +7,7 @@ import sdrscale as sdr
 from sdrscale.metrics import rho_squared
 from sdrscale.numerics.local.linear import Table
 from sdrscale.numerics.search.location_scale import LocationScale
-from tests.support import CountingSource, gap
+from tests.support import CountingSource, gap, series
 
 
 def noisy(n, p=6, seed=0):
@@ -78,3 +78,25 @@ def test_slopes_of_the_surfaces_match_finite_differences():
             up, down = (surface.design((X + s).T.copy()).terms for s in (step, -step))
             slopes = surface.slopes(surface.design(X.T.copy()))[axis]
             np.testing.assert_allclose(slopes, surface.coefficients @ (up - down) / 2e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("respond", "d"),
+    [
+        (lambda X, e: e, 0),
+        (lambda X, e: (e > 0).astype(str), 0),
+        (lambda X, e: X[:, 0] + X[:, 1] ** 2 + 0.5 * e, 2),
+    ],
+)
+def test_a_time_series_gains_no_directions_from_its_persistence(respond, d):
+    columns = series(600, 6)
+    X = columns[:, :5]
+    assert sdr.AutoSDR().fit(X, respond(X, columns[:, 5])).n_components_ == d
+
+
+@pytest.mark.parametrize("key", ["y", "x0", "x1"])
+def test_sorted_rows_keep_their_directions(key):
+    X = np.random.default_rng(0).normal(size=(400, 6))
+    y = X[:, 0] + 0.5 * X[:, 1] ** 2 + 0.7 * X[:, 5]
+    order = {"y": y, "x0": X[:, 0], "x1": X[:, 1]}[key].argsort()
+    assert sdr.AutoSDR().fit(X[order, :5], y[order]).n_components_ == 2

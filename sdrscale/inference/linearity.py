@@ -37,7 +37,8 @@ def check_linearity(fit: Reducer, X: Any, sample_weight: Any = None) -> xr.Datas
     Notes
     -----
     Reads X twice, and judges a seeded sample of at most 20,000 rows and the 60 leading principal
-    components of the residual. The p-values take rows as independent and the directions as given.
+    components of the residual. The p-values allow for dependence between successive rows, and
+    take the directions as given.
 
     Examples
     --------

@@ -5,13 +5,20 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from scipy import fft, special, stats
+from scipy import special
 
 from sdrscale.arrays import Array
 from sdrscale.engine import Block, Blocks
 from sdrscale.engine.block import concatenate
 from sdrscale.inference.units import positions
 from sdrscale.methods.fitting.training import Training
+from sdrscale.numerics.persistence import (
+    autocorrelations,
+    most_persistent,
+    ranks_and_sizes,
+    until_faded,
+    without_trend,
+)
 
 _RUNS, _RUN_ROWS = 8, 2**11
 _MOST_COLUMNS = 32
@@ -38,12 +45,12 @@ def choose_block_length(data: Training) -> int:
         return 1
     columns = np.unique(np.linspace(0, data.n_features - 1, _MOST_COLUMNS).astype(int))
     X = _features(_read_runs(data.blocks, n, columns))
-    of_x = _autocorrelations(_without_trend(X) if is_sorted else X, n)
+    of_x = _autocorrelations(without_trend(X) if is_sorted else X, n)
     dependent = _are_dependent(of_x, len(X))
     # Sorting by y orders the few columns that explain it, even within the pieces of a trend.
     if dependent.mean() <= (0.5 if is_sorted else 0):
         return 1
-    products = _most_persistent(of_x[:, dependent]) * _most_persistent(of_y)
+    products = most_persistent(of_x[:, dependent]) * most_persistent(of_y)
     return int(np.clip(_length_for(products, n), 2, n // _LEAST_BLOCKS))
 
 
@@ -70,33 +77,19 @@ def _is_sorted(y: Array, classes: bool) -> bool:
 
 
 def _features(values: Array, classes: bool = False) -> Array:
-    """Centred ranks, which no outlier sways, and their sizes, which show clustered spread."""
+    """Centred functions of the values whose autocorrelation tells of dependence."""
     if classes:
         codes, counts = np.unique(values, return_counts=True)
         indicators = values == codes[np.argsort(-counts)[:_FEW_VALUES]]
         return indicators - indicators.mean(axis=0)
-    ranks = stats.rankdata(values, axis=0) - (len(values) + 1) / 2
-    return np.hstack([ranks, np.abs(ranks) - np.abs(ranks).mean(axis=0)])
-
-
-def _without_trend(values: Array) -> Array:
-    """Residuals from a line on each of several pieces: what is left once y's order is known."""
-    pieces = []
-    for piece in np.array_split(values, np.clip(len(values) // 100, 2, 4 * _RUNS)):
-        line = np.linalg.qr(np.vander(np.arange(len(piece), dtype=float), 2))[0]
-        pieces.append(piece - line @ (line.T @ piece))
-    residuals = np.concatenate(pieces)
-    return residuals * (residuals.std(axis=0) > 0.05 * values.std(axis=0))
+    return ranks_and_sizes(values)
 
 
 def _autocorrelations(values: Array, n: int) -> Array:
     """(lags, columns) from lag 1, within runs. Zero for a constant column."""
-    runs = values.reshape(_RUNS if n > _RUNS * _RUN_ROWS else 1, -1, values.shape[1])
-    length = runs.shape[1]
-    size = fft.next_fast_len(length + length // 4, real=True)
-    power = (np.abs(fft.rfft(runs, size, axis=1)) ** 2).sum(axis=0)
-    sums = fft.irfft(power, size, axis=0)[: length // 4]
-    return sums[1:] / np.where(sums[0] > 1e-9, sums[0], np.inf)
+    return autocorrelations(
+        values.reshape(_RUNS if n > _RUNS * _RUN_ROWS else 1, -1, values.shape[1])
+    )
 
 
 def _are_dependent(correlations: Array, n: int) -> Array:
@@ -106,15 +99,10 @@ def _are_dependent(correlations: Array, n: int) -> Array:
     return (np.abs(first[0]) > bound) | (first.sum(axis=0) > bound * math.sqrt(len(first)))
 
 
-def _most_persistent(correlations: Array) -> Array:
-    return np.sqrt((correlations**2).max(axis=1))
-
-
 def _length_for(products: Array, n: int) -> float:
     """Blocks of length L lose 2 Σ k r_k / L of a long-run variance of 1 + 2 Σ r_k."""
-    faded = np.convolve(products, np.ones(3) / 3, "valid") < max(0.01, 10 / n)
-    if not faded.any():
+    kept = until_faded(products, n)
+    if len(kept) == len(products):
         return n
-    kept = products[: faded.argmax() + 1]
     lost = 2 * np.arange(1, len(kept) + 1) @ kept / (1 + 2 * kept.sum())
     return max(lost / _LOST_SHARE, n ** (1 / 3))

@@ -15,10 +15,11 @@ from sdrscale.methods.fitting.training import Training
 from sdrscale.numerics.fourier.discrete import Discrete, discrete_first
 from sdrscale.numerics.fourier.kernel_score import default_bandwidth
 from sdrscale.numerics.fourier.plan import Given, Kernel, Matching, Plan
-from sdrscale.numerics.fourier.response import Response
+from sdrscale.numerics.fourier.response import Response, looks_nominal
 from sdrscale.numerics.fourier.score_matching import choose_basis, default_shrinkage
 from sdrscale.numerics.fourier.tuning import X_VARIANCES, Y_VARIANCES, instability
 from sdrscale.numerics.fourier.waves import Frequencies
+from sdrscale.numerics.local.sample import MAX_LEVELS
 from sdrscale.numerics.whitening import Whitening
 
 if TYPE_CHECKING:
@@ -120,6 +121,8 @@ def _response(method: Fourier, data: Training, centred: bool) -> Response:
     if method.target == "central" and data.n_responses == 1:
         # Any two values are two classes, so that 0 and 1 agree with any other labels.
         values = data.ranks().distinct(2 if data.classes is None else MAX_CLASSES)
+        if values is None and method.matches_score:
+            values = _class_codes(method, data)
         if values is not None:
             return Response("classes", centred, data.survey, values=values)
     response = Response("mean" if method.target == "mean" else "central", centred, data.survey)
@@ -129,6 +132,15 @@ def _response(method: Fourier, data: Training, centred: bool) -> Response:
     if not (np.isfinite(response.survey.scale) & (response.survey.scale > 0)).all():
         raise ValueError("y has values too large or too small to square in float64. Rescale it.")
     return response
+
+
+def _class_codes(method: Fourier, data: Training) -> Array | None:
+    """The values of a numeric y, if they are few and stand for classes in no order."""
+    if (values := data.ranks().distinct(MAX_LEVELS)) is None:
+        return None
+    rows = sample_of(method, data)
+    nominal = looks_nominal(data.whitening.apply(rows.X), rows.y[:, 0], rows.weights)
+    return values if nominal else None
 
 
 def _density(

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from sdrscale.arrays import Array
+from sdrscale.numerics.persistence import inflation
 from sdrscale.numerics.spectra import resolved_eigh
 
 _MAX_SCORES = 6
@@ -103,7 +104,9 @@ def _curvature(fit: _Regression) -> Departure:
     # Each row of g is multiplied by its share, here and below.
     g, e = fit.curved * fit.root, fit.residuals / fit.root
     means, own = g.T @ e, (g * g).sum(axis=1, keepdims=True)
-    return _judge(means.T @ means, (own * e).T @ e, g, lambda rows: e @ e[rows].T)
+    rest = (fit.residuals - fit.curved @ (fit.curved.T @ fit.residuals)) / fit.root
+    serial = inflation(fit.s, rest)
+    return _judge(means.T @ means, (own * e).T @ e, g, lambda rows: e @ e[rows].T, serial)
 
 
 def _noise(fit: _Regression) -> tuple[Array, Array]:
@@ -131,7 +134,7 @@ def _spread(fit: _Regression) -> Departure:
         """Of e eᵀ - I between rows."""
         return (e @ e[rows].T) ** 2 - lengths[:, None] - lengths[rows] + m
 
-    return _judge(_squared_means(g, e), noise, g, inner)
+    return _judge(_squared_means(g, e), noise, g, inner, inflation(fit.s, e))
 
 
 def _squared_means(g: Array, e: Array) -> Array:
@@ -140,17 +143,21 @@ def _squared_means(g: Array, e: Array) -> Array:
     return (means @ means).sum(axis=0)
 
 
-def _judge(squares: Array, noise: Array, g: Array, inner: Callable[[slice], Array]) -> Departure:
+def _judge(
+    squares: Array, noise: Array, g: Array, inner: Callable[[slice], Array], serial: float
+) -> Departure:
     """`squares` is a sum over all pairs of rows, and `noise` what it holds under the null.
 
     The terms of distinct rows then have mean zero, so their squares give the variance of the
     trace, whatever the tails. The test is the chi-square with that mean and variance.
+    `serial` is the factor by which dependence between successive rows raises the noise.
     """
     n = len(g)
     rows = slice(None, None, -(-n * n // _PAIRS))
     terms = (g @ g[rows].T) * inner(rows)
     terms[np.arange(n)[rows], np.arange(terms.shape[1])] = 0
-    mean, variance = np.trace(noise), 2 * np.vdot(terms, terms) * n / terms.shape[1]
+    noise = serial * noise
+    mean, variance = np.trace(noise), 2 * serial**2 * np.vdot(terms, terms) * n / terms.shape[1]
     if not (mean > 1e-12 and variance > 0):
         return Departure()
     p_value = chdtrc(2 * mean**2 / variance, 2 * mean / variance * np.trace(squares))

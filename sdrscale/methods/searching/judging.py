@@ -17,6 +17,7 @@ from sdrscale.numerics.local.sample import MAX_LEVELS
 from sdrscale.numerics.local.steps import candidate_matrix
 from sdrscale.numerics.local.stream import Stream
 from sdrscale.numerics.local.validation import Validation, choose_bandwidth
+from sdrscale.numerics.persistence import inflation
 from sdrscale.numerics.search.explanation import Targets
 from sdrscale.numerics.search.location_scale import LocationScale, polish, polish_over_passes
 
@@ -101,6 +102,14 @@ class Judge:
             return LocationScale.fit(self._table, basis).importance(self._table)
         fit = self._fit_locally(basis)
         return candidate_matrix(fit.planes.slopes, fit.windows)
+
+    def inflation(self, verdict: Verdict) -> float:
+        """The factor by which dependence between successive rows raises what noise can earn."""
+        if verdict.model is None:
+            residuals = self._fit_locally(verdict.basis).residuals.T
+        else:
+            residuals = verdict.model.errors(self._table)[:, None]
+        return inflation(self.rows.X @ verdict.basis, residuals)
 
     def local_score(self, basis: Array) -> float:
         if self._local is None:

@@ -47,6 +47,11 @@ class Panel:
         return float(self.scores.max()) if self.found else 0.0
 
     @property
+    def leader(self) -> Verdict:
+        """The best of the methods' own subspaces."""
+        return max(self.found.values(), key=lambda verdict: verdict.score)
+
+    @property
     def weights(self) -> Array:
         log_odds = self.scores / _TEMPERATURE + [verdict.prior for verdict in self.verdicts]
         odds = np.exp(log_odds - log_odds.max(initial=-np.inf))
@@ -74,13 +79,17 @@ class Panel:
         mean = np.einsum("k,krd,ksd->rs", self.weights, bases, bases)
         return descending_eigh(mean)[1][:, : self.d]
 
-    def evidence(self, smaller: Panel, n: float) -> float:
+    def evidence(self, smaller: Panel, n: float, inflation: float) -> float:
         """The gain in score over a smaller dimension, in units of what noise can earn."""
         p = len(self.verdicts[0].basis)
         price = sum(1.25 * (p - d) + np.log(n) / 2 for d in range(smaller.d + 1, self.d + 1))
-        # A smaller panel that has directions has itself gained from noise, and sets a higher bar.
-        price = price + _LEAST_RELATIVE_GAIN * smaller.best if smaller.d else 2 * price
-        plain = max(verdict.score for verdict in self.found.values()) - smaller.best
+        if smaller.d:
+            # That panel has itself gained from noise, and sets a higher bar. A further direction
+            # absorbs some of the very dependence that is measured, so the excess counts twice.
+            price = (2 * inflation - 1) * price + _LEAST_RELATIVE_GAIN * smaller.best
+        else:
+            price *= 2 * inflation
+        plain = self.leader.score - smaller.best
         return float(max(plain, (self.best - smaller.best) / _POLISH_DISCOUNT) / price)
 
 

@@ -9,12 +9,14 @@ import numpy as np
 from sdrscale.arrays import Array
 from sdrscale.engine import Block, Blocks
 from sdrscale.numerics.histogram import Ranks
+from sdrscale.numerics.spectra import resolved_eigh
 from sdrscale.numerics.survey import Survey
 
 #: How far beyond its middle range y may lie, in multiples of that range. Any function of y
 #: serves the central subspace, while the mean must be left alone but for gross outliers.
 _FENCE = {"central": 0.25, "mean": 5.0}
 _TAILS = (0.05, 0.005)
+_FAINTEST_WAVE, _NOMINAL_SHARE = 0.01, 0.1
 
 
 class Response(NamedTuple):
@@ -56,6 +58,27 @@ class Response(NamedTuple):
 
         weights = prepared.reduce(totals)
         return weights / weights.sum()
+
+
+def looks_nominal(z: Array, y: Array, weight: Array) -> bool:
+    """Whether the few values of y (n,) are codes, whose sizes say nothing of their classes.
+
+    The means of z then differ between values in ways that the smooth waves in y would not see.
+    """
+    values, codes = np.unique(y, return_inverse=True)
+    shares, weight = np.bincount(codes, weight) / weight.sum(), weight / weight.sum()
+    if len(values) < 3:
+        return False
+    roots = np.sqrt(shares)[:, None]
+    means = ((codes == np.arange(len(values))[:, None]) * weight) @ (z - weight @ z) / roots
+    places = (values - values[0]) / np.ptp(values)
+    places /= np.sqrt(shares @ (places - shares @ places) ** 2)
+    window = np.exp(-((places - places[:, None]) ** 2) / 2)
+    seen = resolved_eigh(roots * window * roots.T, _FAINTEST_WAVE)[1]
+    unseen = ((means - seen @ (seen.T @ means)) ** 2).sum()
+    df = z.shape[1] * (len(values) - seen.shape[1])
+    noise = (weight @ weight) * (df + 5 * np.sqrt(2 * df))
+    return bool(unseen - noise > _NOMINAL_SHARE * (means**2).sum())
 
 
 def _fences(ranks: Ranks, reach: float) -> Array:

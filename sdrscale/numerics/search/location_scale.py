@@ -114,6 +114,11 @@ class LocationScale:
             (_log_density(squares * np.exp(-2 * log_scale), self.tails) - log_scale) @ table.weight
         )
 
+    def errors(self, table: Table) -> Array:
+        """(n,): the e of each row."""
+        residuals = self._residuals(table, self.designs(table), with_leverage=False)
+        return residuals.raw * np.exp(-residuals.log_scale)
+
     def importance(self, table: Table) -> Array:
         """(d, d): the information about y in a move along the scores."""
         designs = self.designs(table)
