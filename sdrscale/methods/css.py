@@ -235,7 +235,7 @@ class CSS(Reducer):
         if not shared.is_sampled(data):
             return descend(loss.objective, basis[None], shared.FINE, self.max_iter)
         whole = loss_on_all(self.method, functions, data, loss.d, loss.degree, self.loss)
-        return shared.polish(whole.objective, basis, data, self.max_iter)
+        return shared.polish(whole.objective, basis, data, self.max_iter, whole.scale / data.n_rows)
 
 
 def _classical_details(loss: SolutionSpaceLoss, classical: Array) -> dict[str, Detail]:

@@ -45,7 +45,8 @@ class LocalMethod(Reducer):
     n_anchors : int or "auto"
         The most local fits. With a numeric bandwidth and n_anchors ≥ n, every row has its own.
     tol : float
-        Iteration stops after a step of less than this many standard errors.
+        Iteration stops after a step of less than this many standard errors, or after 20 steps
+        with neither a lower loss nor a shorter step.
     max_iter : int
         The most steps in memory. At most 8 passes over all rows follow for large n.
     random_state : int
@@ -138,7 +139,7 @@ class LocalMethod(Reducer):
 
 def _details(solution: Solution, problem: Problem) -> dict[str, Detail]:
     limit = "the limit on passes" if solution.n_passes else "max_iter"
-    reason = "step below tol" if solution.converged else f"reached {limit}"
+    reason = "settled" if solution.converged else f"reached {limit}"
     return {
         "bandwidth": Detail(solution.windows.bandwidth),
         "n_anchors": Detail(len(solution.windows.masses)),

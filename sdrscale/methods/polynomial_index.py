@@ -189,5 +189,8 @@ class PolynomialIndex(Reducer):
             )
 
         scale = rows.total * data.survey.weight / rows.weight.sum()
-        objective = objective_over_passes(read, rows.fit(basis, degree), scale)
-        return shared.polish(objective, basis, data, self.max_iter)
+        fit = rows.fit(basis, degree)
+        unexplained = ((rows.rooted - fit(rows.z) * rows.root) ** 2).sum() / rows.total
+        noise = basis.size * unexplained * scale / data.n_rows
+        objective = objective_over_passes(read, fit, scale)
+        return shared.polish(objective, basis, data, self.max_iter, noise)

@@ -65,13 +65,16 @@ def sum_pieces(data: Training, statistic: Callable[[Block], T]) -> T:
     return data.blocks.reduce_tiles(statistic, _piece_rows(data.n_features))
 
 
-def polish(objective: Objective, basis: Array, data: Training, max_iter: int) -> Descent:
+def polish(
+    objective: Objective, basis: Array, data: Training, max_iter: int, noise: float
+) -> Descent:
     """A few steps at one pass each, from the minimum on a sample.
 
     A step as short as the sampling error is the last, since it leaves a small part of its length.
+    `noise` is a change in the loss that another sample of as many rows would bring.
     """
-    tolerance = np.sqrt(basis.size / data.n_rows)
-    return descend(objective, basis[None], tolerance, min(max_iter, MAX_FULL_PASSES - 1))
+    tolerance, steps = np.sqrt(basis.size / data.n_rows), min(max_iter, MAX_FULL_PASSES - 1)
+    return descend(objective, basis[None], tolerance, steps, negligible=noise)
 
 
 def most_terms(data: Training) -> int:

@@ -14,7 +14,7 @@ from sdrscale.numerics.local.stream import Stream
 from sdrscale.numerics.spectra import descending_eigh
 from sdrscale.numerics.subspaces import complete, orthonormal
 
-_LONGEST_STEP = 1.0
+_LONGEST_STEP, _PATIENCE = 1.0, 20
 _LEAST_RELAXATION, _MOST_RELAXATION = 0.1, 3.0
 #: Of a standardised response. An exact fit would otherwise make every step look large.
 _LEAST_NOISE = 1e-6
@@ -41,7 +41,7 @@ class Iteration(NamedTuple):
 
 
 class Stop(NamedTuple):
-    """Stop after a step of under `tol` standard errors, or after `max_iter` steps."""
+    """Stop after a step of under `tol` standard errors, once stalled, or after `max_iter` steps."""
 
     tol: float
     max_iter: int
@@ -101,10 +101,15 @@ def _step_until_settled(
             relaxation = _aitken(relaxation, earlier, step)
         length = np.sqrt(np.vdot(step.change, step.change)) + 1e-300
         basis = orthonormal(basis + step.change * min(relaxation, _LONGEST_STEP / length))
-        if sizes[-1] < stop.tol:
+        if settled := sizes[-1] < stop.tol or _has_stalled(losses, sizes):
             break
     assert step is not None
-    return Iteration(basis, windows, step, losses, sizes, sizes[-1] < stop.tol)
+    return Iteration(basis, windows, step, losses, sizes, settled)
+
+
+def _has_stalled(losses: list[float], sizes: list[float]) -> bool:
+    """Whether the basis only wanders among equally good fits, as a spare direction lets it."""
+    return len(sizes) - max(losses.index(min(losses)), sizes.index(min(sizes))) > _PATIENCE
 
 
 def _in_standard_errors(step: Step, size: float) -> float:

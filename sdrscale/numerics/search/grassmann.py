@@ -82,12 +82,13 @@ def descend(
     tolerance: float = 1e-7,
     max_iter: int = 200,
     n_protected: int | None = None,
+    negligible: float = 0.0,
 ) -> Descent:
     """Levenberg-Marquardt from bases (S, r, d), until a step is below `tolerance` radians.
 
     A start that meets a lower one stops. So does one that is too high and too slow to catch up,
     unless it is among the first n_protected (by default, all). The objective is evaluated at most
-    1 + max_iter times at each start.
+    1 + max_iter times at each start; one that has then only a `negligible` gain left has converged.
     """
     count, r, d = bases.shape
     frames = frames_of(bases)
@@ -106,6 +107,7 @@ def descend(
             frames[active[~moving]] = trial[~moving]
             active, step, promised, trial = (v[moving] for v in (active, step, promised, trial))
         if not len(active) or n_iter[active[0]] == max_iter:
+            active = active[~(promised < negligible)]
             break
         found = _evaluate(objective, trial)
         gain = loss[active] - found.loss
@@ -116,7 +118,8 @@ def descend(
         secant = _secant_update(curvature[active], step, found.gradient - gradient[active], found)
         # Slow progress is the mark of large residuals, whose curvature JᵀJ misses.
         slow = (gain < 0.05 * found.loss)[:, None, None]
-        curvature[moved] = np.where(slow, secant, found.curvature)[better]
+        learnt = better | (count == 1)  # a lone start's steps are dear, so it learns from failures
+        curvature[active[learnt]] = np.where(slow, secant, found.curvature)[learnt]
         frames[moved], loss[moved] = trial[better], found.loss[better]
         gradient[moved] = found.gradient[better]
         n_iter[active] += 1
