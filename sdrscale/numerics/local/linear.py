@@ -7,6 +7,7 @@ contiguous and every local sum is one matrix product.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ _SAME_ROW = 1e-12
 #: Adaptive windows shrink each slope as if by this many rows of a flat response.
 _SLOPE_RIDGE = 0.1
 _TINY_RIDGE = 1e-9
+#: From here on it pays to sum only one of each two equal products.
+_SYMMETRIC_TERMS = 10
 
 
 class Table(NamedTuple):
@@ -225,9 +228,34 @@ def local_sums(heights: Array, weight: Array, left: Array, right: Array) -> Arra
 
 
 def plane_sums(table: Table, heights: Array) -> Array:
-    """What `Planes.solve` needs. The sums of several tables add."""
+    """What `Planes.solve` needs: the `local_sums` of (1, x) against (1, x, y). They add."""
     terms = design(table.x)
-    return local_sums(heights, table.weight, terms, np.concatenate([terms, table.y]))
+    right, size = np.concatenate([terms, table.y]), len(terms)
+    if size < _SYMMETRIC_TERMS:
+        return local_sums(heights, table.weight, terms, right)
+    places, starts = _upper_places(size, len(right))
+    length = max(_TILE_VALUES // starts[-1], _MIN_TILE_ROWS)
+    sums, left = np.zeros((len(heights), starts[-1])), terms * table.weight
+    buffer = np.empty((starts[-1], min(length, len(table.weight))))
+    for start in range(0, len(table.weight), length):
+        run = slice(start, start + length)
+        upper = buffer[:, : len(table.weight[run])]
+        for term in range(size):
+            np.multiply(
+                right[term:, run], left[term, run], out=upper[starts[term] : starts[term + 1]]
+            )
+        sums += heights[:, run] @ upper.T
+    return sums.take(places, axis=1)
+
+
+@cache
+def _upper_places(size: int, width: int) -> tuple[Array, list[int]]:
+    """Where each entry of a matrix that starts symmetric is in its upper part, and each row."""
+    rows, columns = np.triu_indices(size, m=width)
+    places = np.zeros((size, width), dtype=np.intp)
+    places[rows, columns] = np.arange(len(rows))
+    places[:, :size] = np.maximum(places[:, :size], places[:, :size].T)
+    return places, [*places.diagonal().tolist(), len(rows)]
 
 
 def reference_bandwidth(size: float, d: int) -> float:

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from sdrscale.arrays import Array
-from sdrscale.numerics.local.linear import Planes, Table, Windows, design, local_sums
+from sdrscale.numerics.local.linear import Planes, Table, Windows, design, local_sums, plane_sums
 from sdrscale.numerics.spectra import descending_eigh
 
 _DAMPING = 1e-7
@@ -111,8 +111,7 @@ class Gradients(Rule):
         return self.corrected and not self.averaged
 
     def _sums(self, table: Table, target: Array, heights: Array, guide: Planes) -> StepSums:
-        terms = design(table.x)
-        return (local_sums(heights, table.weight, terms, np.concatenate([terms, target, table.y])),)
+        return (plane_sums(table._replace(y=np.concatenate([target, table.y])), heights),)
 
     def step(self, sums: StepSums, windows: Windows, guide: Planes, axes: Array) -> Step:
         loss, local = sums
