@@ -1,4 +1,4 @@
-"""Print one table of speed ratios, or the tables of the accuracy studies that are named."""
+"""Print one table of speed ratios, or those of the sweep or of the named accuracy studies."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 
 from benchmarks import accuracy, speed
 
-_SLOW = ("cluster", "interfaces")
+_SLOW = ("cluster",)
 
 
 def print_tables(rows: Iterable[dict[str, Any]]) -> None:
@@ -30,10 +30,18 @@ def main() -> None:
         for package in (speed, accuracy)
     )
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("--speed", nargs="+", choices=suites, help=f"by default, all but {_SLOW}")
+    parser.add_argument(
+        "--speed", nargs="+", choices=suites, help=f"by default, all but {_SLOW[0]}"
+    )
     parser.add_argument("--accuracy", nargs="+", choices=studies, default=[])
     parser.add_argument("--samples", type=int, help="simulated samples for each cell of a study")
+    parser.add_argument("--sweep", nargs="*", metavar="NxP", help="by default, nine shapes")
+    parser.add_argument("--patience", type=int, default=60, help="seconds for a call of the sweep")
     options = parser.parse_args()
+    if options.sweep is not None:
+        from benchmarks import sweep
+
+        return print_tables(sweep.tables(options.sweep, options.patience))
     for name in options.accuracy:
         study = importlib.import_module(f"benchmarks.accuracy.{name}")
         print_tables(study.run(options.samples) if options.samples else study.run())

@@ -29,9 +29,9 @@ class Comparison(NamedTuple):
     def row(self) -> dict[str, str]:
         return {
             "case": self.case,
-            "ours": _duration(self.ours),
+            "ours": duration(self.ours),
             "against": self.against,
-            "theirs": "missing" if self.theirs is None else _duration(self.theirs),
+            "theirs": "missing" if self.theirs is None else duration(self.theirs),
             "theirs / ours": "" if self.theirs is None else f"{self.theirs / self.ours:.3g}",
             "accuracy (ours, theirs)": self.accuracy,
         }
@@ -61,5 +61,5 @@ def peak_bytes(work: Callable[[], Any]) -> int:
         tracemalloc.stop()
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
