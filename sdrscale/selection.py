@@ -96,14 +96,13 @@ class AutoSDR(Reducer):
         rank = data.whitening.rank
         size = min(max(_SEARCH_ROWS, _ROWS_PER_COLUMN * rank), _MOST_SEARCH_ROWS)
         sample = take_with_rare_values(data.blocks, data.responses, size, self.random_state)
-        searched, judge = data.subset(sample), Judge(data, sample)
+        searched = data.subset(sample)
+        judge = Judge(data, sample, choose_block_length(searched))
         if self.n_components is None:
             panel, details = self._choose_dimension(searched, judge)
         else:
-            panel, details = (
-                self._convene(choose_n_components(self.n_components, data), searched, judge),
-                {},
-            )
+            d = choose_n_components(self.n_components, data)
+            panel, details = self._convene(d, searched, judge), {}
         d = panel.d
         if d and rank <= _MOST_CSS_COLUMNS:
             curved = CSS(DR(), d, degree=2, random_state=self.random_state)
@@ -145,15 +144,13 @@ class AutoSDR(Reducer):
     def _choose_dimension(self, data: Training, judge: Judge) -> tuple[Panel, dict[str, Detail]]:
         """Stop at the first direction that does not pay; but a pair may show where one does not."""
         by_rows = max(int(judge.size / _ROWS_PER_DIRECTION), 1)
-        is_series = choose_block_length(data) > 1
         chosen, scores, evidence = Panel(0), [0.0], [np.nan]
         for d in range(1, min(self.max_components, judge.rows.X.shape[1], by_rows) + 1):
             panel = self._convene(d, data, judge)
             if not panel.found:
                 break
             scores.append(panel.best)
-            inflation = judge.inflation(panel.leader) if is_series else 1.0
-            evidence.append(panel.evidence(chosen, judge.size, inflation))
+            evidence.append(panel.evidence(chosen, judge.size, judge.inflation(panel.leader)))
             if evidence[-1] > 1:
                 chosen = panel
             elif d > 1:

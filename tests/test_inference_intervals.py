@@ -165,3 +165,11 @@ def test_wald_test_resamples_where_the_sandwich_is_too_wide():
     X, y = base_data(300, p=51)
     result = sdr.coordinate_test(sdr.Fourier(1, x_variance=0.005), X, y, n_replicates=10)
     assert result.attrs["n_rows_sampled"] == 300 and result.p_value[:2].max() < 1e-4
+
+
+@pytest.mark.parametrize(("slope", "degree"), [(2, "auto"), (1, 5)])
+def test_sandwich_matches_the_bootstrap_when_powers_of_y_are_nearly_collinear(slope, degree):
+    X = np.random.default_rng(0).normal(size=(400, 5))
+    data = sdr.PIR(1, degree), X[:, :4], np.exp(slope * (X[:, 0] + X[:, 1]) + 0.2 * X[:, 4])
+    ratios = sdr.asymptotic_covariance(*data).standard_error / sdr.bootstrap(*data).standard_error
+    assert (abs(np.log(ratios)) < np.log(1.4)).all()

@@ -244,3 +244,10 @@ def test_agrees_with_r_within_its_error(reference, name, dataset):
     X, y, results = reference.case("MAVE", dataset)
     fit = getattr(sdr, name[4:])().fit(X, y)
     assert gap(fit, np.array(results[name]["directions"])[:2]) < 0.1
+
+
+def test_a_spare_direction_that_wanders_ends_the_search_and_says_so():
+    X, y = base_data(n=300)
+    fit = sdr.ADE().fit(X, np.c_[y, y])
+    assert fit.n_iter_ < fit.max_iter
+    assert "fewer directions" in fit.stop_reason_

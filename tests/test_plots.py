@@ -197,3 +197,8 @@ def test_bad_arguments_are_refused_before_a_figure_is_made():
     with pytest.raises(NotFittedError):
         sdr.SIR().plot.scree()
     assert not plt.get_fignums()
+
+
+def test_smooth_ends_where_the_bulk_of_the_scores_does():
+    x = np.append(np.random.default_rng(0).normal(size=396), [300] * 4)
+    np.testing.assert_allclose(*smooth(x, x, np.ones(400)), atol=0.1)

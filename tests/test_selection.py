@@ -86,6 +86,7 @@ def test_slopes_of_the_surfaces_match_finite_differences():
         (lambda X, e: e, 0),
         (lambda X, e: (e > 0).astype(str), 0),
         (lambda X, e: X[:, 0] + X[:, 1] ** 2 + 0.5 * e, 2),
+        (lambda X, e: np.c_[X[:, 0] + 0.5 * e, X[:, 0] + 0.5 * e[::-1]], 1),
     ],
 )
 def test_a_time_series_gains_no_directions_from_its_persistence(respond, d):

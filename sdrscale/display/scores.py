@@ -49,12 +49,11 @@ def draw_classes(ax: Any, block: Block, components: list[int], classes: Array) -
 
 def smooth(x: Array, y: Array, weights: Array) -> tuple[Array, Array]:
     """The local-linear fit that `SDRRegressor` would make, across the bulk of x."""
-    low, high = np.quantile(x, [0.005, 0.995])
-    grid, rows = (
-        np.linspace(low, high, _SMOOTH_POINTS),
-        Blocks.of(Block(x[:, None], y[:, None], weights)),
-    )
-    return grid, Surface.fit(rows, rows, np.asarray)(grid[:, None])[:, 0]
+    rows = Blocks.of(Block(x[:, None], y[:, None], weights))
+    surface = Surface.fit(rows, rows, np.asarray)
+    low, high = np.quantile(x, [0.005, 0.995]).clip(surface.low, surface.high)
+    grid = np.linspace(low, high, _SMOOTH_POINTS)
+    return grid, surface(grid[:, None])[:, 0]
 
 
 def _scatter(ax: Any, x: Array, y: Array, colour: Any, crowd: int) -> Any:

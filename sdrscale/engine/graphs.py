@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -155,7 +156,10 @@ class DaskItems:
                 progress.show(done, done + left)
 
         callbacks = [*Callback.active, (None, None, None, show, None)]
-        threads = {} if self.n_jobs is None else {"num_workers": count_threads(self.n_jobs)}
+        own_pool = isinstance(dask.config.get("scheduler", None), Executor)
+        threads = (
+            {} if own_pool or self.n_jobs is None else {"num_workers": count_threads(self.n_jobs)}
+        )
         return {"callbacks": callbacks, **threads}
 
 

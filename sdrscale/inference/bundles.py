@@ -194,7 +194,7 @@ class Bundles:
         if not batched:
             return differentiate(one_by_one, point, deviations, slice(None))
         scalars = self.layout.n_scalars
-        result = differentiate(together, point, deviations, slice(scalars, None))
+        result = differentiate(together, point, deviations, slice(scalars, None), quadratic=True)
         # KIR and SCR have hundreds of shares, of which their contrasts read few or none.
         moving = places_that_matter(one_by_one, point, deviations, np.arange(scalars))
         return result + differentiate(one_by_one, point, deviations, moving)

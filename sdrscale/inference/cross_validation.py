@@ -56,15 +56,10 @@ def _held_out_errors(study: Study, rows: Block, folds: Array, targets: Array, d:
         directions = whitening.matrix @ estimator.estimate(data).basis
         scores = (rows.X - whitening.mean) @ standardise(directions, whitening.covariance)
         table = Table.of(scores[~held], targets[~held], rows.weights[~held])
-        predicted = _predict(table, scores[held].T).T
+        predicted = choose_bandwidth(table).predict(scores[held].T).T
         predicted = predicted.clip(targets.min(axis=0), targets.max(axis=0))
         errors[held] = np.mean((targets[held] - predicted) ** 2, axis=1)
     return errors
-
-
-def _predict(table: Table, points: Array) -> Array:
-    fit = choose_bandwidth(table)
-    return fit.planes.blend(points, fit.windows.at(points, relative=True))
 
 
 def _improves(study: Study, sample: Sample, before: Array, after: Array) -> bool:

@@ -10,7 +10,7 @@ from sdrscale.arrays import Array
 
 _BATCH_VALUES = 2**16
 _FEW_SCALARS = 12
-#: Of one direction, which is itself a small part of a standard error.
+#: Of a direction, which is at most a standard error.
 _STEP = 1e-4
 
 
@@ -33,22 +33,37 @@ def places_that_matter(
 
 
 def differentiate(
-    function: Callable[[Array], Array], point: Array, directions: Array, part: slice | Array
+    function: Callable[[Array], Array],
+    point: Array,
+    directions: Array,
+    part: slice | Array,
+    quadratic: bool = False,
 ) -> Array:
-    """Derivatives along a part of each direction: directly, or by a Jacobian if that is smaller."""
+    """Derivatives along a part of each direction: directly, or along fewer axes that span them.
+
+    Only a `quadratic` function is moved an entry at a time. Any other may invert a Gram matrix
+    that is nearly singular, and then bears only the moves that rows themselves can make.
+    """
     sizes = np.sqrt(np.einsum("gf,gf->f", directions, directions))
     moving = np.arange(len(point))[part][sizes[part] > 1e-14]
-    base, by_jacobian = function(point[None]), len(moving) < len(directions)
-    slopes = np.empty((len(moving) if by_jacobian else len(directions), base.shape[1]))
-    steps = np.zeros(len(point))
+    if len(moving) >= len(directions):
+        return _slopes(function, point, directions, moving)
+    if quadratic:
+        mixtures, spanning = directions[:, moving] / sizes[moving], np.diag(sizes[moving])
+    else:
+        mixtures, spanning = np.linalg.qr(directions[:, moving])
+    axes = np.zeros((len(moving), len(point)))
+    axes[:, moving] = spanning
+    return mixtures @ _slopes(function, point, axes, moving)
+
+
+def _slopes(function: Callable[[Array], Array], point: Array, axes: Array, moving: Array) -> Array:
+    base, steps = function(point[None]), np.zeros(len(point))
     steps[moving] = _STEP
+    slopes = np.empty((len(axes), base.shape[1]))
     batch = max(_BATCH_VALUES // max(len(point), base.size), 1)
-    for start in range(0, len(slopes), batch):
-        if by_jacobian:
-            places = moving[start : start + batch, None]
-            moves = (places == np.arange(len(point))) * (_STEP * sizes[places])
-        else:
-            moves = directions[start : start + batch] * steps
-        moves += point
-        slopes[start : start + batch] = (function(moves) - base) / _STEP
-    return (directions[:, moving] / sizes[moving]) @ slopes if by_jacobian else slopes
+    for start in range(0, len(axes), batch):
+        moved = axes[start : start + batch] * steps
+        moved += point
+        slopes[start : start + batch] = (function(moved) - base) / _STEP
+    return slopes

@@ -22,7 +22,9 @@ def describe_columns(X: Array, weight: Array, found: Array) -> float:
     for column in range(X.shape[1]):
         found[0, column] = X[heaviest, column] if total else 0.0
         found[1, column], found[2, column], found[3, column] = 0.0, np.inf, -np.inf
-    for _ in range(2 if total else 0):  # the second round is about the mean of the first
+    if not total:
+        return total
+    for _ in range(2):  # the second round is about the mean of the first
         for column in range(X.shape[1]):
             found[1, column] = found[4, column] = 0.0
         for start in range(0, len(X), _TILE_ROWS):
@@ -52,9 +54,10 @@ def shift_sums(shift: Array, origin: Array, totals: Array, first: Array, second:
         for i in range(len(shift)):
             halfway[i] = first[term, i] + totals[term] * shift[i] / 2
             first[term, i] += totals[term] * shift[i]
-        for i in range(len(shift) if term < len(second) else 0):
-            for j in range(len(shift)):
-                second[term, i, j] += halfway[i] * shift[j] + halfway[j] * shift[i]
+        if term < len(second):
+            for i in range(len(shift)):
+                for j in range(len(shift)):
+                    second[term, i, j] += halfway[i] * shift[j] + halfway[j] * shift[i]
     for i in range(len(shift)):
         origin[i] -= shift[i]
 

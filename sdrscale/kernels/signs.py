@@ -17,5 +17,6 @@ def turn_to_positive(directions: Array, scale: Array, rotation: Array) -> None:
             largest = size if size > largest else largest
         while abs(directions[k, leading] * scale[leading]) < largest * (1 - 1e-7):
             leading += 1
-        for entry in range(len(rotation) if directions[k, leading] < 0 else 0):
-            rotation[k, entry] = -rotation[k, entry]
+        if directions[k, leading] < 0:
+            for entry in range(len(rotation)):
+                rotation[k, entry] = -rotation[k, entry]

@@ -38,7 +38,7 @@ def center_rows(
     p, m, one = np.uint64(len(origin)), np.uint64(values.shape[1]), np.uint64(1)
     _start_runs(codes, cursor)
     for row in range(np.uint64(len(X))):
-        place, root = row, np.sqrt(weight[row])
+        place, root = np.uint64(row), np.sqrt(weight[row])
         code = np.uint64(codes[row] if len(codes) else 0)
         if len(cursor) > 1:
             place = np.uint64(cursor[code])

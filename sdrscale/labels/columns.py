@@ -104,7 +104,9 @@ def _with_dtype(values: Any, argument: str) -> Any:
 
 def _has_labels(values: Any, dtypes: list[Any], width: int) -> bool:
     def is_label(dtype: Any) -> bool:
-        if is_object(dtype) and not kinds.is_lazy(values):
+        if is_object(dtype) and kinds.is_lazy(values):
+            return width == 1  # a pass will tell; text in several columns is refused when read
+        if is_object(dtype):
             return not holds_numbers(np.asarray(values).ravel())
         return dtype.kind in "bOSUT"
 

@@ -138,14 +138,14 @@ class LocalMethod(Reducer):
 
 
 def _details(solution: Solution, problem: Problem) -> dict[str, Detail]:
-    limit = "the limit on passes" if solution.n_passes else "max_iter"
-    reason = "settled" if solution.converged else f"reached {limit}"
+    out_of_passes = solution.n_passes and not solution.converged
+    reason = "reached the limit on passes" if out_of_passes else solution.stop_reason
     return {
         "bandwidth": Detail(solution.windows.bandwidth),
         "n_anchors": Detail(len(solution.windows.masses)),
         "n_iter": Detail(max(len(solution.losses), 1)),
         "converged": Detail(solution.converged),
-        "stop_reason": Detail(reason if solution.losses else "solved in one step"),
+        "stop_reason": Detail(reason),
         "n_searched": Detail(problem.n_searched),
         "n_passes": Detail(solution.n_passes),
         "n_trimmed": Detail(problem.n_trimmed),

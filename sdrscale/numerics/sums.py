@@ -22,7 +22,8 @@ class Terms(NamedTuple):
 
     values is (n, m), and codes is (n,) in [0, n_slices). Each slice gives its indicator or, if
     `within` (n, l) is given, the indicator times each of those columns. With second_order, x xᵀ
-    is summed too: against `values` where there are any, and otherwise against the indicators.
+    is summed too: against `values` where there are any, and otherwise against the indicators,
+    which rules out `within`.
     """
 
     values: Array | None = None
@@ -123,16 +124,18 @@ def _sum_block(block: Block, terms: Terms) -> Sums:
     weight, p, centre = block.weights, block.X.shape[1], _Centring(block.X, values)
     n_plain = centre.n_plain
     squares_by_slice = second_order and values is None
-    n_second = n_slices if squares_by_slice else second_order * (n_plain - 1)
+    n_second = (n_slices if squares_by_slice else n_plain - 1) if second_order else 0
     n_sliced = n_slices * (1 if within is None else within.shape[1])
     squares = np.zeros((1 + n_second, centre.width, centre.width))
     table = np.zeros((n_plain + n_sliced, centre.width))  # each function against u
 
     summed = _NO_SLICES if squares_by_slice or within is not None else table[n_plain:]
+    assert within is None or not squares_by_slice, "sorted rows would not match `within`"
     is_sorted = squares_by_slice or (centre.by_columns and within is None)
+    n_runs = max(n_slices, 1) if is_sorted else 0
     for tile in centre.tiles:
         own = _NO_CODES if codes is None else codes[tile]
-        rows, ends = centre(tile, weight[tile], own, is_sorted * max(n_slices, 1), summed)
+        rows, ends = centre(tile, weight[tile], own, n_runs, summed)
         if within is not None:
             sliced = table[n_plain:].reshape(n_slices, -1, centre.width)
             add_within_slices(rows, own, within[tile] * rows[:, p, None], sliced)

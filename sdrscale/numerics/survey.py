@@ -64,7 +64,7 @@ class Survey(NamedTuple):
     @property
     def scale(self) -> Array:
         """Standard deviations, and 1 for a response that is constant."""
-        return np.sqrt(self.variance + (self.low >= self.high))
+        return np.where(self.low < self.high, np.sqrt(self.variance), 1.0)
 
     def standardise(self, y: Array) -> Array:
         return (y - self.mean) / self.scale

@@ -1,5 +1,7 @@
 """Awkward Dask graphs give the fit that the same rows give in memory."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -116,3 +118,15 @@ def test_numbers_stored_as_objects_are_numbers_as_in_memory():
     in_memory = sdr.DR(nan_policy="omit").fit(X, y)
     assert lazy.n_slices_ == in_memory.n_slices_ == 5
     np.testing.assert_allclose(lazy.components_, in_memory.components_, atol=1e-10)
+
+
+def test_several_responses_stored_as_objects(X, y):
+    both = np.c_[y, X[:, 2]]
+    lazy = sdr.SIR().fit(da.from_array(X, (700, 5)), da.from_array(both.astype(object), (700, 2)))
+    assert_same_fit(lazy, sdr.SIR().fit(X, both))
+
+
+def test_an_executor_as_the_scheduler_keeps_its_own_threads(X, y):
+    with ThreadPoolExecutor(2) as pool, dask.config.set(scheduler=pool):
+        lazy = sdr.SAVE(n_jobs=2).fit(da.from_array(X, (700, 5)), y)
+    assert_same_fit(lazy, sdr.SAVE().fit(X, y))

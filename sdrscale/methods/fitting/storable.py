@@ -38,7 +38,7 @@ class Storable:
         return {name: value for name, value in vars(self).items() if is_fitted_name(name)}
 
     def _forget_fit(self) -> None:
-        for name in [name for name in self.__dict__ if name[-1] == "_" != name[0]]:
+        for name in [name for name in vars(self) if is_fitted_name(name)]:
             del self.__dict__[name]
 
     def restore(self, state: dict[str, Any]) -> Self:
@@ -48,7 +48,7 @@ class Storable:
 
 
 def is_fitted_name(name: str) -> bool:
-    return name.endswith("_") and not name.startswith("_")
+    return name[-1:] == "_" and name[0] != "_"
 
 
 def stored_kinds(find_class: Callable[[str], Any] = lambda name: None) -> dict[str, Kind]:

@@ -12,17 +12,17 @@ from sdrscale.arrays import Array
 from sdrscale.engine import Block
 from sdrscale.methods.fitting.training import Training
 from sdrscale.numerics.local.frame import Frame
-from sdrscale.numerics.local.linear import Table, effective_weights
+from sdrscale.numerics.local.linear import Table, effective_weights, reference_bandwidth
 from sdrscale.numerics.local.sample import MAX_LEVELS
 from sdrscale.numerics.local.steps import candidate_matrix
 from sdrscale.numerics.local.stream import Stream
-from sdrscale.numerics.local.validation import Validation, choose_bandwidth
+from sdrscale.numerics.local.validation import choose_bandwidth, validate
 from sdrscale.numerics.persistence import inflation
 from sdrscale.numerics.search.explanation import Targets
 from sdrscale.numerics.search.location_scale import LocationScale, polish, polish_over_passes
 
 _MOST_STEPS, _MOST_PASSES = 10, 4
-_TILE_WIDTH = 64
+_TILE_WIDTH, _FOLDS = 64, 5
 #: In log-likelihood. Scoring converges fast, so the step after such a gain would add little.
 _LEAST_GAIN, _LEAST_PASS_GAIN = 0.1, 25.0
 #: The share of each predicted probability that is given to the class's overall frequency.
@@ -43,10 +43,10 @@ class Judge:
 
     One numeric response is judged by a location-scale model. Classes, and several responses, are
     judged by the local-linear fit. A y with few values may be a count or class codes, and gets
-    the better of the two.
+    the better of the two. A `block_length` above 1 says that successive rows are dependent.
     """
 
-    def __init__(self, data: Training, sample: Block) -> None:
+    def __init__(self, data: Training, sample: Block, block_length: int) -> None:
         self._whitening = data.whitening
         z = data.whitening.apply(sample.X)
         self.frame = Frame.sparing(z, sample.weights, sample.y)
@@ -54,6 +54,7 @@ class Judge:
         rows = sample._replace(X=self.frame.apply(z)).rows(near)
         self.rows = rows = rows._replace(weight=effective_weights(rows.weights))
         self.size = float(rows.weights.sum())
+        self._folds = np.arange(rows.n_rows) // block_length % _FOLDS if block_length > 1 else None
 
         levels, codes = np.unique(rows.y[:, 0], return_inverse=True)
         single = rows.y.shape[1] == 1
@@ -100,21 +101,21 @@ class Judge:
         """(d, d): the mean outer product of the gradients of the fit on the scores."""
         if self._local is None:
             return LocationScale.fit(self._table, basis).importance(self._table)
-        fit = self._fit_locally(basis)
+        fit = choose_bandwidth(self._local_table(basis))
         return candidate_matrix(fit.planes.slopes, fit.windows)
 
     def inflation(self, verdict: Verdict) -> float:
         """The factor by which dependence between successive rows raises what noise can earn."""
-        if verdict.model is None:
-            residuals = self._fit_locally(verdict.basis).residuals.T
-        else:
-            residuals = verdict.model.errors(self._table)[:, None]
-        return inflation(self.rows.X @ verdict.basis, residuals)
+        if self._folds is None:
+            return 1.0
+        model, basis = verdict.model, verdict.basis
+        errors = self._held_out(basis) if model is None else model.errors(self._table)[:, None]
+        return inflation(self.rows.X @ basis, errors)
 
     def local_score(self, basis: Array) -> float:
         if self._local is None:
             return -np.inf
-        weight, fitted = self.rows.weights, self._local - self._fit_locally(basis).residuals.T
+        weight, fitted = self.rows.weights, self._local - self._held_out(basis)
         if self._indicators is None:
             unexplained = weight @ (self._local - fitted) ** 2 / self.size
             return float(-self.size / 2 * np.log(unexplained + 1e-10).sum())
@@ -129,12 +130,22 @@ class Judge:
         prior = -float(np.linalg.slogdet(loadings.T @ loadings)[1])
         return Verdict(basis, max(score, self.local_score(basis)), prior, model)
 
-    def _fit_locally(self, basis: Array) -> Validation:
+    def _held_out(self, basis: Array) -> Array:
+        """(n, q): the residuals of local fits that have seen neither a row nor its block."""
+        table = self._local_table(basis)
+        if self._folds is None:
+            return choose_bandwidth(table).residuals.T
+        # Leaving single rows out would reward a bandwidth that follows their neighbours in time.
+        residuals, bandwidth = table.y.copy(), reference_bandwidth(self.size, len(table.x))
+        for fold in range(_FOLDS):
+            held = self._folds == fold
+            fit = validate(Table(*(part.compress(~held, axis=-1) for part in table)), bandwidth)
+            residuals[:, held] -= fit.predict(table.x[:, held]).clip(table.y.min(), table.y.max())
+        return residuals.T
+
+    def _local_table(self, basis: Array) -> Table:
         assert self._local is not None
-        table = Table(
-            basis.T @ self.rows.X.T, np.ascontiguousarray(self._local.T), self.rows.weights
-        )
-        return choose_bandwidth(table)
+        return Table(basis.T @ self.rows.X.T, self._local.T.copy(), self.rows.weights)
 
 
 def _graded_response(rows: Block) -> Callable[[Array], Array]:

@@ -10,7 +10,13 @@ import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.methods.searching.local_problem import Problem
-from sdrscale.numerics.local.iteration import Iteration, Stop, iterate, iterate_over_stream
+from sdrscale.numerics.local.iteration import (
+    OUT_OF_STEPS,
+    Iteration,
+    Stop,
+    iterate,
+    iterate_over_stream,
+)
 from sdrscale.numerics.local.linear import Planes, Windows, plane_sums
 from sdrscale.numerics.local.search import balance, best_start, nudge, refine
 from sdrscale.numerics.local.starts import plain_bandwidth
@@ -40,7 +46,11 @@ class Solution(NamedTuple):
     windows: Windows
     n_passes: int
     losses: Sequence[float] = ()
-    converged: bool = True
+    stop_reason: str = "solved in one step"
+
+    @property
+    def converged(self) -> bool:
+        return self.stop_reason != OUT_OF_STEPS
 
 
 @dataclass(frozen=True)
@@ -69,7 +79,7 @@ class Solver:
         values, basis = found.ordered()
         values = values if found.last.spectrum is None else found.last.spectrum
         n_passes = len(found.sizes) - in_memory
-        return Solution(basis, values, found.windows, n_passes, found.losses, found.converged)
+        return Solution(basis, values, found.windows, n_passes, found.losses, found.stop_reason)
 
     def _rule(self) -> Rule:
         corrected = self.refined and self.bandwidth is None

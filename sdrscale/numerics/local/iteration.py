@@ -14,6 +14,9 @@ from sdrscale.numerics.local.stream import Stream
 from sdrscale.numerics.spectra import descending_eigh
 from sdrscale.numerics.subspaces import complete, orthonormal
 
+SETTLED, OUT_OF_STEPS = "step below tol", "reached max_iter"
+STALLED = "the loss stopped falling; y may depend on fewer directions"
+
 _LONGEST_STEP, _PATIENCE = 1.0, 20
 _LEAST_RELAXATION, _MOST_RELAXATION = 0.1, 3.0
 #: Of a standardised response. An exact fit would otherwise make every step look large.
@@ -29,7 +32,11 @@ class Iteration(NamedTuple):
     last: Step
     losses: list[float]
     sizes: list[float]  # of each step, in standard errors
-    converged: bool
+    stop_reason: str
+
+    @property
+    def converged(self) -> bool:
+        return self.stop_reason != OUT_OF_STEPS
 
     def ordered(self) -> tuple[Array, Array]:
         """The importance of each direction, descending, and the basis rotated to match."""
@@ -91,7 +98,7 @@ def _step_until_settled(
     stepper: Stepper, basis: Array, windows: Windows, size: float, stop: Stop
 ) -> Iteration:
     """Steps that keep their direction are lengthened, and those that turn back are shortened."""
-    losses, sizes, relaxation = [], [], 1.0
+    losses, sizes, relaxation, reason = [], [], 1.0, OUT_OF_STEPS
     step: Step | None = None
     for _ in range(stop.max_iter):
         earlier, step = step, stepper(complete(basis), step)
@@ -101,10 +108,11 @@ def _step_until_settled(
             relaxation = _aitken(relaxation, earlier, step)
         length = np.sqrt(np.vdot(step.change, step.change)) + 1e-300
         basis = orthonormal(basis + step.change * min(relaxation, _LONGEST_STEP / length))
-        if settled := sizes[-1] < stop.tol or _has_stalled(losses, sizes):
+        if sizes[-1] < stop.tol or _has_stalled(losses, sizes):
+            reason = SETTLED if sizes[-1] < stop.tol else STALLED
             break
     assert step is not None
-    return Iteration(basis, windows, step, losses, sizes, settled)
+    return Iteration(basis, windows, step, losses, sizes, reason)
 
 
 def _has_stalled(losses: list[float], sizes: list[float]) -> bool:

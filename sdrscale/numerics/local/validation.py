@@ -30,6 +30,10 @@ class Validation(NamedTuple):
     def bandwidth(self) -> float:
         return self.windows.bandwidth
 
+    def predict(self, points: Array) -> Array:
+        """(q, n) at other points (d, n)."""
+        return self.planes.blend(points, self.windows.at(points, relative=True))
+
 
 def most_anchors(d: int) -> int:
     """For rows in memory. More would make no difference beside their sampling error."""
