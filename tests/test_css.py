@@ -186,3 +186,9 @@ def test_save_scores_separate_the_digits_by_location(reference):
         for e in (sdr.SAVE(n_components=3), sdr.CSS(sdr.SAVE(), n_components=3))
     )
     assert plain < 0.7 and css >= 0.9
+
+
+@pytest.mark.parametrize(("model", "quadratic"), [(8, True), (5, False)])
+def test_many_rows_raise_the_degree_only_where_quadratics_do_not_describe_x(model, quadratic):
+    X, y, _ = sdr.datasets.make_dong(model, n_samples=30_000)
+    assert (sdr.CSS(sdr.DR()).fit(X, y).degree_ == 2) == quadratic

@@ -8,7 +8,6 @@ import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.checks import check_choice, check_integer
-from sdrscale.engine import Block
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
 from sdrscale.methods.fitting.assumptions import Assumptions
@@ -19,7 +18,7 @@ from sdrscale.methods.moment import MomentMethod
 from sdrscale.methods.polynomial_index import PolynomialIndex
 from sdrscale.methods.searching import subspace_search as shared
 from sdrscale.methods.searching.css_loss import loss_on_all, loss_on_rows
-from sdrscale.methods.searching.css_search import Search
+from sdrscale.methods.searching.css_search import Outcome, Search
 from sdrscale.methods.sir import SIR
 from sdrscale.numerics.moments import Moments
 from sdrscale.numerics.search.grassmann import Descent, descend, frames_of
@@ -184,13 +183,7 @@ class CSS(Reducer):
         d = classical.shape[1]
         n_starts = _DEFAULT_STARTS if isinstance(self.n_init, str) else self.n_init
         search = Search(data, classical, self._fit_of_values(data, d), n_starts, self.random_state)
-        degrees = self._degrees(data, search)
-
-        def loss_on(rows: Block) -> SolutionSpaceLoss:
-            whitening = data.whitening
-            return loss_on_rows(self.method, functions, rows, whitening, d, degrees[0], self.loss)
-
-        loss, found, scores, chosen = search.run(loss_on, degrees)
+        loss, found, scores, chosen = self._run(search, data, functions)
         last = self._finish(found.bases[chosen], loss, functions, data)
         final = search.standing(last.bases)
         (scores[chosen],) = final.score
@@ -218,15 +211,27 @@ class CSS(Reducer):
         fit = PolynomialIndex(d, random_state=self.random_state, max_iter=5).estimate(data)
         return np.linalg.qr(fit.basis)[0]
 
-    def _degrees(self, data: Training, search: Search) -> list[int]:
-        """The degrees that compete, the lowest first."""
-        most = self.choose_degree(data, search.pilot.shape[1])
+    def _run(self, search: Search, data: Training, functions: Any) -> Outcome:
+        """At the degree that was given, or at the one that serves best."""
+        d = search.pilot.shape[1]
+        most = self.choose_degree(data, d)
+
+        def at(*degrees: int) -> Outcome:
+            options = data.whitening, d, degrees[0], self.loss
+            return search.run(
+                lambda rows: loss_on_rows(self.method, functions, rows, *options), degrees
+            )
+
         if self.degree != "auto" or most <= 2:
-            return [most]
-        if search.evidence.degree_of_curvature(search.pilot, range(2, most + 1)) == 2:
-            return [2]
-        # A sample cannot see a bias that is small for it, and large for all the rows.
-        return [most] if shared.is_sampled(data) else [2, most]
+            return at(most)
+        if not search.evidence.beyond_quadratics(search.pilot, most):
+            return at(2)
+        if not shared.is_sampled(data):
+            return at(2, most)
+        # The pilot's own error can pass for a higher degree, so a minimum gets the last word. A
+        # sample cannot see a bias that is small for it, so any other degree is the highest.
+        quadratic = at(2)
+        return quadratic if search.confirms(quadratic, most) else at(most)
 
     def _finish(
         self, basis: Array, loss: SolutionSpaceLoss, functions: Any, data: Training

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -21,6 +21,9 @@ from sdrscale.numerics.search.solution_space import SolutionSpaceLoss
 _PROTECTED_STARTS = 4
 _FORWARD_START = 1
 _SEARCH_DEGREE = 4
+#: What the tilt of a sample's minimum adds to the curvature of exactly quadratic predictors.
+_TILT_CURVATURE = 0.02
+_NEARLY = 0.9
 _SEARCH_STEPS, _FINALIST_STEPS = 40, 20
 
 
@@ -68,7 +71,14 @@ class Search:
         """Of orthonormal bases (S, r, d)."""
         return Standing(self.evidence.score(bases), ((self.pilot.T @ bases) ** 2).sum(axis=(1, 2)))
 
-    def run(self, loss_on: Callable[[Block], SolutionSpaceLoss], degrees: list[int]) -> Outcome:
+    def confirms(self, quadratic: Outcome, most: int) -> bool:
+        """Whether a minimum of degree 2 explains y nearly as the forward fit does, and all of x."""
+        (forward,) = self.evidence.score(self.pilot[None])
+        explains = quadratic.scores[quadratic.chosen] > _NEARLY * forward
+        excess = self.evidence.beyond_quadratics(quadratic.descent.bases[quadratic.chosen], most)
+        return explains and excess < _TILT_CURVATURE
+
+    def run(self, loss_on: Callable[[Block], SolutionSpaceLoss], degrees: Sequence[int]) -> Outcome:
         """A higher degree has less bias and more noise, so it must explain y plainly better."""
         loss = loss_on(self.small)
         quick = replace(loss, degree=min(degrees[0], _SEARCH_DEGREE), rough=True)

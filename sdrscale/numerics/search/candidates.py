@@ -61,11 +61,14 @@ class Evidence(NamedTuple):
         rows = ForwardRows(self.z, self.targets, self.weight)
         return rows.search(basis[None], self._degree(basis.shape[1]))[1]
 
-    def degree_of_curvature(self, basis: Array, degrees: range) -> int:
-        """The degree at which monomials of these indices fit the rest of z best, by AIC."""
+    def beyond_quadratics(self, basis: Array, most: int) -> float:
+        """The most that monomials of degree 3 to `most` gain in fitting the rest of z.
+
+        It is the fall in AIC for each row: about the share of a residual variance, and 0 for none.
+        """
         d, n = basis.shape[1], self.weight.sum()
         turned = frames_of(basis).T @ self.z.T
-        monomials = expand(turned[:d], degrees[-1], np.sqrt(self.weight))
+        monomials = expand(turned[:d], most, np.sqrt(self.weight))
         rest = turned[d:] * np.sqrt(self.weight)
         gram, cross, total = monomials @ monomials.T, monomials @ rest.T, rest @ rest.T
 
@@ -74,7 +77,7 @@ class Evidence(NamedTuple):
             left = (total - cross[:m].T @ invert_gram(gram[:m, :m]) @ cross[:m]) / n
             return n * np.log(np.maximum(np.linalg.eigvalsh(left), 1e-6)).sum() + 2 * m * len(rest)
 
-        return min(degrees, key=cost)
+        return float(cost(2) - min(map(cost, range(2, most + 1)))) / n
 
     def _degree(self, d: int) -> int:
         """With many rows a cubic's misfit would outweigh the difference between two spans."""
