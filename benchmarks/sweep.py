@@ -30,6 +30,8 @@ THREADS = 2
 SHAPES = [f"{n}x{p}" for n in ("200", "1e4", "1e6") for p in (5, 50, 500)]
 #: Quicker calls are timed in turn with NumPy, several times, since the machine's speed drifts.
 _QUICK_SECONDS, _ROUNDS, _MOMENT = 0.5, 3, 0.05
+#: A slower call is timed once, and on both sides again if noise alone could give its multiple.
+_DOUBTFUL = 1.2, 1.7
 _CHUNK_VALUES = 2**24
 
 
@@ -105,7 +107,10 @@ def _at_most(seconds: int) -> Iterator[None]:
 
 def _multiple(call: Call, plain: tuple[Any, Any], other: tuple[Any, Any], seconds: float) -> float:
     if seconds > _QUICK_SECONDS:
-        return _seconds(call, *other) / seconds
+        own = _seconds(call, *other)
+        if not _DOUBTFUL[0] < own / seconds < _DOUBTFUL[1]:
+            return own / seconds
+        return min(own, _seconds(call, *other)) / min(seconds, _seconds(call, *plain))
     rounds = [[_seconds(call, *data) for data in (other, plain)] for _ in range(_ROUNDS)]
     return float(np.divide(*np.min(rounds, axis=0)))
 

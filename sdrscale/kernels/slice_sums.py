@@ -59,6 +59,17 @@ def center_rows(
         cursor[0] = len(X)
 
 
+@kernel(fastmath=False)
+def _place(roots: Array, source: Array, shift: float, places: Array, target: Array) -> None:
+    """Write roots (source - shift) to those places of target, or in order if there are none."""
+    if len(places):
+        for row in range(len(roots)):
+            target[places[row]] = roots[row] * (source[row] - shift)
+    else:
+        for row in range(len(roots)):
+            target[row] = roots[row] * (source[row] - shift)
+
+
 @kernel(fastmath={"reassoc", "contract"})
 def center_columns(
     X: Array,
@@ -75,24 +86,21 @@ def center_columns(
     A data frame's is, and reading it by rows takes twice as long.
     """
     n, p = X.shape
-    places, roots = np.empty(n, dtype=np.uint64), np.sqrt(weight)
+    places, roots = np.empty(n if len(cursor) > 1 else 0, dtype=np.uint64), np.sqrt(weight)
     _start_runs(codes, cursor)
-    for row in range(n):
-        code = codes[row] if len(cursor) > 1 else 0
-        places[row], columns[p, cursor[code]] = cursor[code], roots[row]
-        for term in range(values.shape[1]):
-            columns[p + 1 + term, cursor[code]] = roots[row] * values[row, term]
-        if len(by_slice):
-            by_slice[code, p] += weight[row]
+    for row in range(len(places)):
+        code = np.uint64(codes[row])
+        places[row] = cursor[code]
         cursor[code] += 1
-    for column in range(p):
-        source, target, shift, start = X[:, column], columns[column], origin[column], 0
-        if len(cursor) > 1:
-            for row in range(n):
-                target[places[row]] = roots[row] * (source[row] - shift)
-        else:
-            for row in range(n):
-                target[row] = roots[row] * (source[row] - shift)
+    if len(cursor) == 1:
+        cursor[0] = n
+    _place(roots, np.ones(n), 0.0, places, columns[p])
+    for term in range(values.shape[1]):
+        _place(roots, values[:, term], 0.0, places, columns[p + 1 + term])
+    for column in range(p + 1):
+        target, start = columns[column], 0
+        if column < p:
+            _place(roots, X[:, column], origin[column], places, target)
         for code in range(len(by_slice)):
             run, factors = target[start : cursor[code]], columns[p, start : cursor[code]]
             total, start = 0.0, cursor[code]
