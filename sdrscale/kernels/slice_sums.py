@@ -89,9 +89,9 @@ def center_columns(
     places, roots = np.empty(n if len(cursor) > 1 else 0, dtype=np.uint64), np.sqrt(weight)
     _start_runs(codes, cursor)
     for row in range(len(places)):
-        code = np.uint64(codes[row])
-        places[row] = cursor[code]
-        cursor[code] += 1
+        own = np.uint64(codes[row])
+        places[row] = cursor[own]
+        cursor[own] += 1
     if len(cursor) == 1:
         cursor[0] = n
     _place(roots, np.ones(n), 0.0, places, columns[p])
