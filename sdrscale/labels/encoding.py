@@ -118,7 +118,8 @@ def _index(values: Array, dtype: str, name: Any) -> pd.Index:
 
 
 def _calendar_parts(date: Any) -> tuple[Any, ...]:
-    return *date.to_tuple()[:7], date.calendar, date.has_year_zero
+    time = date.hour, date.minute, date.second, date.microsecond
+    return date.year, date.month, date.day, *time, date.calendar, date.has_year_zero
 
 
 def _calendar_date(*parts: Any) -> Any:
