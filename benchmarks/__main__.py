@@ -10,7 +10,7 @@ from typing import Any
 
 from benchmarks import accuracy, speed
 
-_SLOW = ("cluster",)
+_SLOW = "cluster"
 
 
 def print_tables(rows: Iterable[dict[str, Any]]) -> None:
@@ -30,9 +30,7 @@ def main() -> None:
         for package in (speed, accuracy)
     )
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument(
-        "--speed", nargs="+", choices=suites, help=f"by default, all but {_SLOW[0]}"
-    )
+    parser.add_argument("--speed", nargs="+", choices=suites, help=f"by default, all but {_SLOW}")
     parser.add_argument("--accuracy", nargs="+", choices=studies, default=[])
     parser.add_argument("--samples", type=int, help="simulated samples for each cell of a study")
     parser.add_argument("--sweep", nargs="*", metavar="NxP", help="by default, nine shapes")
@@ -45,7 +43,7 @@ def main() -> None:
     for name in options.accuracy:
         study = importlib.import_module(f"benchmarks.accuracy.{name}")
         print_tables(study.run(options.samples) if options.samples else study.run())
-    chosen = options.speed or ([] if options.accuracy else [s for s in suites if s not in _SLOW])
+    chosen = options.speed or ([] if options.accuracy else [s for s in suites if s != _SLOW])
     modules = (importlib.import_module(f"benchmarks.speed.{name}") for name in chosen)
     print_tables(comparison.row() for module in modules for comparison in module.run())
 

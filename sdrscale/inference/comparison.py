@@ -106,7 +106,8 @@ def _fit_all(
 
 
 def _side_by_side(fits: list[Result]) -> dict[str, Detail]:
-    maps = {name: [fit.maps()[name] for fit in fits] for name in fits[0].maps()}
+    by_fit = [fit.maps() for fit in fits]
+    maps = {name: [own[name] for own in by_fit] for name in by_fit[0]}
     diagnostics = {
         "n_components": [len(fit.components) for fit in fits],
         "converged": [bool(fit.details.get("converged", Detail(True)).value) for fit in fits],

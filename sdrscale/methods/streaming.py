@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from sklearn.base import clone
@@ -164,4 +163,5 @@ class OnePassMethod(MomentMethod):
             self._forget_fit()
             self._waiting = _Waiting(history, str(refusal))
             return self
-        return self.conclude(replace(estimate, state=history.to_state()), data)
+        estimate.state = history.to_state()
+        return self.conclude(estimate, data)

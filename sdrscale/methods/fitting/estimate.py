@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from operator import itemgetter
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +48,7 @@ def choose_n_components(asked: int | None, data: Training, *limits: Limit) -> in
 
 
 def within_limits(asked: int | None, *limits: Limit) -> int:
-    count, cause, remedy = limits[0] if len(limits) == 1 else min(limits, key=itemgetter(0))
+    count, cause, remedy = min(limits, key=attrgetter("most"))
     if asked is None and count > 0:
         return min(DEFAULT_COMPONENTS, count)
     if asked is None or asked > count:

@@ -51,10 +51,8 @@ class Training:
         self.blocks, self.responses, self.survey = rows.blocks, rows.responses, rows.survey
         self.n_rows, self.n_features = rows.survey.n_rows, len(rows.columns)
         self.n_responses = len(rows.survey.mean)
-        self.classes, self.n_classes = (
-            rows.classes,
-            0 if rows.classes is None else len(rows.classes),
-        )
+        self.classes = rows.classes
+        self.n_classes = 0 if rows.classes is None else len(rows.classes)
         self._known: dict[Hashable, Any] = {}
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
