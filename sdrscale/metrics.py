@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from sdrscale.arrays import Array
 from sdrscale.labels import kinds
 from sdrscale.labels.features import Axis, Features, places_among
+from sdrscale.labels.joining import translation
 from sdrscale.labels.outputs import reduce_rows
 from sdrscale.numerics.spectra import resolved_eigh
 from sdrscale.numerics.sums import Sums
@@ -59,7 +60,7 @@ def rho_squared(first: Any, second: Any, X: Any = None) -> float:
     if X is not None:
         both = np.hstack([left, right])
         sums = reduce_rows(
-            lambda block: Sums.of(block._replace(X=_scores(block.X, both))), X, features
+            lambda block: Sums.of(block._replace(X=_scores(block.X, both, features))), X, features
         )
         scatter = sums.centred().second[0]
         if not np.isfinite(scatter).all():
@@ -77,7 +78,8 @@ def _whitener(scatter: Array) -> Array:
     return vectors / np.sqrt(values) / scale
 
 
-def _scores(X: Array, directions: Array) -> Array:
+def _scores(X: Any, directions: Array, features: Features | None) -> Array:
+    X = (features or Features.of_table(X.shape[1])).terms(X)
     if X.shape[1] != len(directions):
         raise ValueError(f"X has {X.shape[1]} columns, but the directions have {len(directions)}.")
     used = directions.any(axis=1)
@@ -108,9 +110,25 @@ def _labelled_rows(value: Any) -> tuple[Array, Features | None]:
     return rows.reshape(len(rows), np.prod(rows.shape[1:])), features
 
 
+def _on_terms(rows: Array, labels: Features | None, fit: Features) -> tuple[Array, Features | None]:
+    """Directions for the user's columns, as those for the terms of a fit that filled their gaps."""
+    if fit.coding is None or fit.coding.levels or rows.shape[1] != fit.columns.size:
+        return rows, labels
+    rows = rows if labels is None else rows[:, places_among(fit.columns, labels)]
+    return np.pad(rows, [(0, 0), (0, fit.size - rows.shape[1])]), fit
+
+
 def _directions(first: Any, second: Any) -> tuple[Array, Array, Features | None]:
     """Both as columns (p, d) in the order of the features, with zeros for masked cells."""
     (left, own), (right, other) = _labelled_rows(first), _labelled_rows(second)
+    if own and own.coding and other and other.coding:
+        places = places_among(own.columns, other.columns)
+        right = right @ translation(other.coding, own.coding, places)[0]
+        other = own
+    elif own and own.coding:
+        right, other = _on_terms(right, other, own)
+    elif other and other.coding:
+        left, own = _on_terms(left, own, other)
     # Two matrices of columns would otherwise agree perfectly, whatever they held.
     if left.shape[1] != right.shape[1] or min(len(left), len(right)) > left.shape[1]:
         raise ValueError(

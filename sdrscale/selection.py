@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY
+
 import numpy as np
+from sklearn.base import clone
 
 from sdrscale.arrays import Array
 from sdrscale.checks import check_integer
 from sdrscale.inference.serial import choose_block_length
+from sdrscale.labels.cleaning import Rows
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
 from sdrscale.methods.css import CSS
 from sdrscale.methods.dr import DR
 from sdrscale.methods.fitting.estimate import Estimate, choose_n_components
 from sdrscale.methods.fitting.invariance import Holds, Invariance
+from sdrscale.methods.fitting.parameters import IMPUTE_BY_DEFAULT
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.mave import MAVE
 from sdrscale.methods.polynomial_index import PolynomialIndex
@@ -81,6 +86,8 @@ class AutoSDR(Reducer):
     n_components: int | None = None
     max_components: int = 6
     random_state: int = 0
+    _: KW_ONLY
+    nan_policy: str = IMPUTE_BY_DEFAULT
 
     def check_parameters(self) -> None:
         super().check_parameters()
@@ -91,6 +98,11 @@ class AutoSDR(Reducer):
         return dict.fromkeys(super().invariances(), Holds.NEARLY) | {
             Invariance.CHUNKING: Holds.EXACTLY
         }
+
+    def prepare(self, rows: Rows) -> Training:
+        if self.regularization is None and rows.survey.n_rows < 3 * rows.n_free:
+            return clone(self).set_params(regularization="auto").prepare(rows)
+        return super().prepare(rows)
 
     def estimate(self, data: Training) -> Estimate:
         rank = data.whitening.rank

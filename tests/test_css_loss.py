@@ -40,7 +40,7 @@ def make_loss(name, d, degree, kind, weight=None):
     method = METHODS[name][0]
     data = method.read(X, y, weight)
     functions, rows = method.response_functions(data), data.blocks.take(len(X), 0)
-    return loss_on_rows(method, functions, rows, data.whitening, d, degree, kind), data
+    return loss_on_rows(method, functions, rows, data, d, degree, kind), data
 
 
 def random_frames(d, count=2):

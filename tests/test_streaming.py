@@ -149,7 +149,7 @@ def test_a_fit_that_is_not_ready_says_why(rows, reason, tmp_path):
         ((X, CODES, -np.ones(300)), "negative"),
         ((X, CODES.astype(str)), "same kind of y"),
         ((X, Y), "needs slice_edges or class labels"),
-        ((X, 100 + np.arange(300) % 18), "needs slice_edges or class labels"),
+        ((X, 100 + np.arange(300) % 198), "needs slice_edges or class labels"),
         ((X[:0], CODES[:0]), "empty"),
     ],
 )

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from sdrscale.arrays import Array, ones
 
@@ -22,11 +24,12 @@ class Block(NamedTuple):
     """Aligned rows. Work on a block never writes to its arrays.
 
     X is (n, p), float32 or float64 in any memory order, and has no columns in a pass over y
-    alone. y is (n, q) float64, with class labels as codes. weight and groups are (n,) or None.
+    alone. Until the rows reach a method, it may be sparse or hold a table's cells.
+    y is (n, q) float64, with class labels as codes. weight and groups are (n,) or None.
     start is the position of the first row among all rows, whatever the chunks.
     """
 
-    X: Array
+    X: Any
     y: Array
     weight: Array | None = None
     groups: Array | None = None
@@ -49,7 +52,7 @@ class Block(NamedTuple):
 
     def pieces(self, max_rows: int | None = None) -> Iterable[Block]:
         """Views of nearly equal length; by default, of the size that suits one task."""
-        max_rows = max_rows or rows_per_block(self.X.shape[1])
+        max_rows = max_rows or rows_per_block(stored_width(self.X))
         if len(self.y) <= max_rows:
             return (self,)
         return map(self.rows, split_rows(len(self.y), max_rows))
@@ -65,8 +68,19 @@ def concatenate(blocks: Sequence[Block]) -> Block:
     if len(blocks) == 1:
         return blocks[0]
     parts = zip(*(block[:4] for block in blocks), strict=True)
-    X, y, weight, groups = (None if part[0] is None else np.concatenate(part) for part in parts)
+    X, y, weight, groups = (None if part[0] is None else _stacked(part) for part in parts)
     return Block(X, y, weight, groups, blocks[0].start)  # type: ignore[arg-type]
+
+
+def _stacked(parts: Sequence[Any]) -> Any:
+    return sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
+
+
+def stored_width(X: Any) -> int:
+    """The numbers that a row takes in memory."""
+    if type(X) is np.ndarray or not sparse.issparse(X):
+        return math.prod(X.shape[1:])
+    return 2 * X.nnz // max(X.shape[0], 1) + 1
 
 
 @cache

@@ -11,11 +11,19 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sdrscale.arrays import Array
-from sdrscale.engine.block import Block, concatenate, rows_per_block, split_rows, split_table
+from sdrscale.engine.block import (
+    Block,
+    concatenate,
+    rows_per_block,
+    split_rows,
+    split_table,
+    stored_width,
+)
 from sdrscale.engine.items import Items
 from sdrscale.engine.threads import ThreadItems
 
 T = TypeVar("T")
+Maps = tuple[Callable[[Block], Block], ...]
 
 #: The side of the grid of blocks in pair work, which bounds its number of tasks.
 MAX_GRID = 32
@@ -33,17 +41,17 @@ def merge(left: Any, right: Any) -> Any:
     return left + right
 
 
-def _mapped(block: Block, maps: tuple[Callable[[Block], Block], ...]) -> Block:
+def _mapped(block: Block, maps: Maps) -> Block:
     for function in maps:
         block = function(block)
     return block
 
 
-def _mapped_pieces(block: Block, maps: tuple[Callable[[Block], Block], ...]) -> Iterable[Block]:
+def _mapped_pieces(block: Block, maps: Maps, width: int) -> Iterable[Block]:
     """Maps make copies, so they get smaller pieces."""
     if not maps:
         return block.pieces()
-    length = max(rows_per_block(block.X.shape[1]) // 8, 1)
+    length = max(rows_per_block(max(stored_width(block.X), width)) // 8, 1)
     return (_mapped(piece, maps) for piece in block.pieces(length))
 
 
@@ -59,7 +67,9 @@ class Blocks:
     #: The rows and the total weight of each block, once `numbered` has recorded them.
     sizes: Array | None = None
     masses: Array | None = None
-    maps: tuple[Callable[[Block], Block], ...] = ()
+    maps: Maps = ()
+    #: The most numbers that the maps make of a row, where they widen it.
+    width: int = 0
 
     @classmethod
     def of(cls, block: Block, n_jobs: int | None = None, max_rows: int | None = None) -> Blocks:
@@ -79,19 +89,26 @@ class Blocks:
     def n_rows(self) -> int:
         return int(self._extents()[0].sum())
 
-    def map(self, function: Callable[[Block], Block]) -> Blocks:
+    def map(self, function: Callable[[Block], Block], width: int = 0) -> Blocks:
         """Blocks that pass through the function whenever they are used, whole or in pieces.
 
-        After `numbered`, a function that drops rows or changes weights rules out `take`.
+        After `numbered`, a function that drops rows, changes weights or reads `start` rules out
+        `take`.
         """
-        return Blocks(self.source, self.sizes, self.masses, (*self.maps, function))
+        maps, width = (*self.maps, function), max(self.width, width)
+        return Blocks(self.source, self.sizes, self.masses, maps, width)
+
+    def with_responses(self, convert: Callable[[Array], Array]) -> Blocks:
+        """The same blocks with y converted, ahead of any maps."""
+        source = self.source.map(lambda block, _: block._replace(y=convert(block.y)))
+        return Blocks(source, self.sizes, self.masses, self.maps, self.width)
 
     def reduce(self, statistic: Callable[[Block], T]) -> T:
         """One pass: the statistic of pieces of bounded size, merged in a fixed order."""
-        maps = self.maps
+        maps, width = self.maps, self.width
 
         def of_block(block: Block, _: int) -> T:
-            return functools.reduce(merge, map(statistic, _mapped_pieces(block, maps)))
+            return functools.reduce(merge, map(statistic, _mapped_pieces(block, maps, width)))
 
         return self.source.map(of_block).fold(merge)
 
@@ -102,6 +119,10 @@ class Blocks:
     def collect(self, function: Callable[[Block], T]) -> list[T]:
         """One pass: a small result for each whole block, in order."""
         return self.items.map(lambda block, _: [function(block)]).fold(merge)
+
+    def gather(self, function: Callable[[Block], Block]) -> Block:
+        """One pass: the few rows or columns that the function keeps of each piece, as one block."""
+        return concatenate(self.reduce(lambda piece: [function(piece)]))
 
     def persist(self, n_bytes: float = 0) -> Blocks:
         """The same blocks, computed once and kept if their n_bytes fit in memory."""
@@ -118,33 +139,36 @@ class Blocks:
 
         return Blocks(self.items.map(number), sizes, masses)
 
-    def take(self, size: int, seed: int) -> Block:
+    def take(
+        self, size: int, seed: int, boost: tuple[Callable[[Block], Array], Array] | None = None
+    ) -> Block:
         """One pass: all rows if there are at most `size`, or else a seeded sample in memory.
 
         One point falls at random in each of `size` equal stretches of the cumulative weight and
         picks the row that it lands on, so the sample does not depend on the chunks. Its weights
         count the points on each row, and are None when no weights were given.
+
+        `boost` gives a factor on each row's chance, which the sample's weights undo, and each
+        block's total weight with that factor. No map may change what the factor reads.
         """
         if self.n_rows <= size:
-            return concatenate(self.collect(lambda block: block))
-        ends = self._extents()[1].cumsum()
+            return self.gather(lambda piece: piece)
+        factor, masses = boost or (None, self._extents()[1])
+        ends = masses.cumsum()
         points = (np.arange(size) + np.random.default_rng(seed).random(size)) * (ends[-1] / size)
         bounds = np.concatenate([[0], points.searchsorted(ends[:-1]), [size]])
-        maps = self.maps
+        maps, width = self.maps, self.width
 
         def pick(block: Block, index: int) -> list[Block]:
             own = points[bounds[index] : bounds[index + 1]] - (ends[index - 1] if index else 0)
-            hits = block.weights.cumsum()[:-1].searchsorted(own, side="right")
-            picked, first = [], 0
-            for piece in _mapped_pieces(block, maps):
-                rows = hits[(hits >= first) & (hits < first + piece.n_rows)] - first
-                first += piece.n_rows
-                if piece.weight is None:
-                    picked.append(piece.rows(rows))
-                else:
-                    rows, counts = np.unique(rows, return_counts=True)
-                    picked.append(piece.rows(rows)._replace(weight=counts.astype(float)))
-            return picked
+            chances = block.weights if factor is None else block.weights * factor(block)
+            hits = chances.cumsum()[:-1].searchsorted(own, side="right")
+            if block.weight is None and factor is None:
+                return list(_mapped_pieces(block.rows(hits), maps, width))
+            hits, counts = np.unique(hits, return_counts=True)
+            rows = block.rows(hits)
+            rows = rows._replace(weight=counts / (1.0 if factor is None else factor(rows)))
+            return list(_mapped_pieces(rows, maps, width))
 
         return concatenate(self.source.map(pick).fold(merge))._replace(start=0)
 

@@ -6,14 +6,14 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
+from dask.core import flatten
+from dask.highlevelgraph import HighLevelGraph
 
-from sdrscale.engine.graphs import DaskItems, unique_name
+from sdrscale.engine.graphs import Chunks, literal, unique_name
 
 _MAX_CHUNK_BYTES = 2**27
-_META = np.empty(0, dtype=object)
 
 
 def with_whole_rows(array: Any) -> Any:
@@ -31,76 +31,65 @@ def with_whole_rows(array: Any) -> Any:
     return array.rechunk((lengths, *(-1,) * (array.ndim - 1)))
 
 
-def line_up(arrays: Sequence[Any]) -> list[Any]:
-    """Dask arrays with the row chunks of the first lazy one. The others may be NumPy arrays.
+def line_up(arrays: Sequence[Any]) -> tuple[list[Chunks], list[float]]:
+    """The arrays in the row chunks of the first lazy one, and their lengths.
 
-    Unknown lengths are counted, at the cost of a pass, unless all have as many unknown chunks.
+    The others may be NumPy arrays. Unknown lengths are counted, at the cost of a pass, unless all
+    have as many unknown chunks. Arrays of unequal length are not cut.
     """
     unknown = [isinstance(array, da.Array) and math.isnan(array.shape[0]) for array in arrays]
     if all(unknown) and len({array.numblocks[0] for array in arrays}) == 1:
-        return [with_whole_rows(array) for array in arrays]
-    arrays = [
-        array.copy().compute_chunk_sizes() if count else array
-        for array, count in zip(arrays, unknown, strict=True)
-    ]
+        return [of_collection(with_whole_rows(array)) for array in arrays], [math.nan] * len(arrays)
+    arrays = list(map(with_known_lengths, arrays))
     if len({len(array) for array in arrays}) > 1:
-        return arrays
+        return [], [len(array) for array in arrays]
     lengths = with_whole_rows(next(a for a in arrays if isinstance(a, da.Array))).chunks[0]
-    chunks = [(lengths, *((size,) for size in array.shape[1:])) for array in arrays]
-    return [
-        array.rechunk(layout)
-        if isinstance(array, da.Array)
-        else da.from_array(array, layout, name=False, asarray=False)
-        for array, layout in zip(arrays, chunks, strict=True)
-    ]
+    return [cut(array, lengths) for array in arrays], [sum(lengths)] * len(arrays)
 
 
-def zip_arrays(
-    function: Callable[..., Any], arrays: Sequence[Any], n_jobs: int | None
-) -> DaskItems:
-    """One item for each row chunk of arrays that are lined up: the function of their chunks."""
-    arguments: list[Any] = []
-    axes = [0]
-    for array in arrays:
-        own = range(len(axes), len(axes) + array.ndim - 1)
-        arguments += [array, (0, *own)]
-        axes += own
-    # Every axis stays, with its one chunk, because Dask fuses no reads across a contraction.
-    zipped = da.blockwise(
-        function,
-        tuple(axes),
-        *arguments,
-        align_arrays=False,
-        adjust_chunks=dict.fromkeys(axes, 1),
-        meta=np.empty((0,) * len(axes), dtype=object),
-        name=unique_name("block"),
-    )
-    return DaskItems(zipped, n_jobs)
+def with_known_lengths(array: Any) -> Any:
+    return array.copy().compute_chunk_sizes() if math.isnan(array.shape[0]) else array
 
 
-def zip_frames(
-    function: Callable[..., Any], frames: Sequence[Any], n_jobs: int | None
-) -> DaskItems:
-    """As zip_arrays, for Dask data frames and series with equally many partitions."""
-    zipped = _map_partitions(function, frames, _META)
-    chunks = ((1,) * zipped.numblocks[0],)
-    return DaskItems(da.Array(zipped.dask, zipped.name, chunks, meta=_META), n_jobs)
+def cut(array: Any, lengths: Sequence[int]) -> Chunks:
+    """A NumPy or Dask array in chunks of whole rows."""
+    if isinstance(array, da.Array):
+        return of_collection(array.rechunk((tuple(lengths), *((n,) for n in array.shape[1:]))))
+    parts = np.split(array, np.cumsum(lengths)[:-1])
+    return Chunks.of(unique_name("rows"), list(map(literal, parts)))
 
 
-def frame_to_array(frame: Any, convert: Callable[[Any], Any]) -> Any:
-    """A Dask array, of unknown length, with one converted partition in each chunk."""
-    return _map_partitions(convert, [frame], convert(frame._meta))
+def of_collection(collection: Any) -> Chunks:
+    """Through Dask's protocol for collections, which its arrays keep under query planning too."""
+    keys, graph = list(flatten(collection.__dask_keys__())), collection.__dask_graph__()
+    name, *place = keys[0]
+    if not isinstance(graph, HighLevelGraph):
+        graph = HighLevelGraph({name: dict(graph)}, {name: set()})
+    return Chunks(graph, name, (len(keys), *(1,) * (len(place) - 1)))
 
 
-def _map_partitions(function: Callable[..., Any], frames: Sequence[Any], meta: Any) -> Any:
+def of_frames(frames: Sequence[Any]) -> Chunks:
+    """A tuple with a partition of each of several Dask frames or series, which have equally many.
+
+    They form one expression, so the columns of one source are read, and shuffled, together.
+    """
     import dask.dataframe as dd
 
-    # One expression for all the frames, so that columns of one source are read once. Tuning
-    # would join the partitions of a narrow Parquet read, which then no longer match those of X.
-    with dask.config.set({"optimization.tune.active": False}):
-        return dd.map_partitions(
-            function, *frames, meta=meta, align_dataframes=False, enforce_metadata=False
-        )
+    columns = [getattr(frame._meta, "columns", None) for frame in frames]
+
+    def together(*parts: Any) -> tuple[Any, ...]:
+        return tuple(map(with_columns_in_order, parts, columns))
+
+    options = {"align_dataframes": False, "enforce_metadata": False}
+    zipped = dd.map_partitions(together, *frames, meta=(None, object), **options)
+    # The stages of `optimize` but for tuning, which would join the partitions of a narrow Parquet
+    # read, so that they no longer match those of X.
+    return of_collection(zipped.expr.simplify().lower_completely().simplify().fuse())
+
+
+def with_columns_in_order(part: Any, columns: Any) -> Any:
+    """Dask takes a frame's columns from its first file, and the others may have another order."""
+    return part if columns is None or part.columns.equals(columns) else part[columns]
 
 
 def _only_chunk(nested: Any) -> Any:

@@ -1,7 +1,9 @@
 """Items computed by whichever Dask scheduler is active.
 
-The items are the chunks of a Dask array along its first axis. They are arbitrary objects; the array
-only lends its graph, so that Dask fuses our work with the task that reads each chunk.
+The items are arbitrary objects at the keys of a blockwise layer, so that Dask fuses our work with
+the task that reads each chunk. The graph goes straight to the scheduler: `dask.compute` would add
+milliseconds to each pass, and takes its options only from Dask's configuration, which all threads
+share.
 """
 
 from __future__ import annotations
@@ -10,16 +12,15 @@ import functools
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import dask
-import dask.array as da
 import dask.threaded
-import numpy as np
 from dask.base import get_scheduler
+from dask.blockwise import BlockIndex, blockwise, fuse_roots, optimize_blockwise
 from dask.callbacks import Callback
-from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph
 
 from sdrscale.engine.allocation import reusing_memory
@@ -31,10 +32,6 @@ _FAN_IN = 8
 _MAX_MERGED_BY_CALLER = 32
 _CLUSTER_BUDGET_SHARE = 0.1
 _POLL_SECONDS = 0.5
-#: Fusing chains of tasks would give a key of y one meaning in the pass over y and another in the
-#: pass over X, of which a cluster warns. Blockwise fusion, which joins reads to our work, stays.
-_STABLE_KEYS = {"optimization.fuse.active": False}
-_META = np.empty(0, dtype=object)
 
 
 def unique_name(prefix: str) -> str:
@@ -46,6 +43,50 @@ def _client() -> Any:
     """The active distributed client, or None."""
     owner = getattr(get_scheduler(), "__self__", None)
     return owner if hasattr(owner, "scheduler_info") else None
+
+
+class Chunks(NamedTuple):
+    """A graph, and the keys in it that lie along the first axis. Other axes have one chunk."""
+
+    graph: HighLevelGraph
+    name: str
+    numblocks: tuple[int, ...]
+
+    @classmethod
+    def of(cls, name: str, tasks: Sequence[Any], *inputs: Chunks) -> Chunks:
+        """From a task or a value for each chunk."""
+        layer = {(name, index): task for index, task in enumerate(tasks)}
+        return cls(_with_layer(name, layer, inputs), name, (len(tasks),))
+
+    @property
+    def keys(self) -> list[tuple[Any, ...]]:
+        rest = (0,) * (len(self.numblocks) - 1)
+        return [(self.name, index, *rest) for index in range(self.numblocks[0])]
+
+    def optimised(self) -> HighLevelGraph:
+        """Reads are fused with our work. Fusing further chains would give a key of y one meaning
+        in the pass over y and another in the pass over X, of which a cluster warns."""
+        keys = self.keys
+        return fuse_roots(optimize_blockwise(self.graph, keys), keys).cull(set(keys))
+
+
+def zip_chunks(function: Callable[..., Any], parts: Sequence[Chunks], *extras: Any) -> Chunks:
+    """The function of each part's chunk, then of any extra (argument, indices) of `blockwise`."""
+    name, axes, arguments = unique_name("block"), [0], []
+    for part in parts:
+        own = range(len(axes), len(axes) + len(part.numblocks) - 1)
+        arguments += [part.name, (0, *own)]
+        axes += own
+    # Every axis stays, with its one chunk, because Dask fuses no reads across a contraction.
+    numblocks = {part.name: part.numblocks for part in parts}
+    layer = blockwise(function, name, tuple(axes), *arguments, *extras, numblocks=numblocks)
+    shape = (parts[0].numblocks[0], *(1,) * (len(axes) - 1))
+    return Chunks(_with_layer(name, layer, parts), name, shape)
+
+
+def _with_layer(name: str, layer: Any, inputs: Sequence[Chunks]) -> HighLevelGraph:
+    own = HighLevelGraph({name: layer}, {name: {each.name for each in inputs}})
+    return HighLevelGraph.merge(own, *(each.graph for each in inputs))
 
 
 @dataclass(eq=False)
@@ -78,7 +119,7 @@ def _run_combination(function: Callable[..., Any], *items: Any) -> Any:
 
 @dataclass(eq=False)
 class DaskItems:
-    source: Any
+    source: Chunks
     n_jobs: int | None
     steps: tuple[Step, ...] = ()
 
@@ -91,15 +132,10 @@ class DaskItems:
         return DaskItems(self.source, self.n_jobs, (*self.steps, step))
 
     def combine(self, function: Callable[..., Any], picks: Sequence[Sequence[int]]) -> DaskItems:
-        array, name = self._array(), unique_name("combine")
-        task = functools.partial(_run_combination, function)
-        rest = (0,) * (array.ndim - 1)
-        layer = {
-            (name, index): (task, *((array.name, int(item), *rest) for item in pick))
-            for index, pick in enumerate(picks)
-        }
-        graph = HighLevelGraph.from_collections(name, layer, dependencies=[array])
-        return DaskItems(da.Array(graph, name, ((1,) * len(picks),), meta=_META), self.n_jobs)
+        chunks, task = self._chunks(), functools.partial(_run_combination, function)
+        keys = chunks.keys
+        tasks = [(task, *(keys[item] for item in pick)) for pick in picks]
+        return DaskItems(Chunks.of(unique_name("combine"), tasks, chunks), self.n_jobs)
 
     def fold(self, merge: Callable[[Any, Any], Any]) -> Any:
         items = self
@@ -110,18 +146,13 @@ class DaskItems:
         return functools.reduce(merge, items.results())
 
     def results(self) -> Iterator[Any]:
-        array, progress = self._array(), begin_pass()
+        chunks, progress = self._chunks(), begin_pass()
         if client := _client():
-            with dask.config.set(_STABLE_KEYS):
-                tasks = list(array.to_delayed().ravel())
-            return _gather(client, tasks, progress)
-        # Dask's protocol for collections. `dask.compute` would add milliseconds to each pass.
-        keys = list(flatten(array.__dask_keys__()))
-        with dask.config.set(_STABLE_KEYS):
-            graph = array.__dask_optimize__(array.__dask_graph__(), keys)
-        return iter(
-            get_scheduler(collections=[array])(graph, keys, **self._local_options(progress))
-        )
+            return _gather(
+                client, client.get(chunks.optimised(), chunks.keys, sync=False), progress
+            )
+        run = get_scheduler() or dask.threaded.get
+        return iter(run(chunks.optimised(), chunks.keys, **self._local_options(progress)))
 
     def persist(self) -> Items:
         if get_scheduler() in (None, dask.threaded.get):
@@ -129,10 +160,16 @@ class DaskItems:
             return ThreadItems(
                 list(self.results()), self.n_jobs or dask.config.get("num_workers", None)
             )
-        options = {} if _client() else self._local_options(begin_pass())
-        with dask.config.set(_STABLE_KEYS):
-            (optimised,) = dask.optimize(self._array())
-        return DaskItems(optimised.persist(optimize_graph=False, **options), self.n_jobs)
+        if client := _client():
+            chunks = self._chunks()
+            kept = client.get(chunks.optimised(), chunks.keys, sync=False)
+            layer = dict(zip(chunks.keys, kept, strict=True))
+            return DaskItems(
+                chunks._replace(graph=_with_layer(chunks.name, layer, ())), self.n_jobs
+            )
+        return DaskItems(
+            Chunks.of(unique_name("kept"), list(map(literal, self.results()))), self.n_jobs
+        )
 
     def budget(self) -> float:
         client = _client()
@@ -140,13 +177,12 @@ class DaskItems:
         memory = sum(worker["memory_limit"] or 0 for worker in workers)
         return _CLUSTER_BUDGET_SHARE * memory or LOCAL_BUDGET_BYTES
 
-    def _array(self) -> Any:
+    def _chunks(self) -> Chunks:
         if not self.steps:
             return self.source
         # As a key of their own, the steps travel once to each worker and not with every task.
-        steps = dask.delayed(_Steps(self.steps), name=unique_name("steps"), traverse=False)
-        meta = self.source._meta
-        return da.map_blocks(_run_steps, self.source, steps, meta=meta, name=unique_name("map"))
+        steps = Chunks.of(unique_name("steps"), [_Steps(self.steps)])
+        return zip_chunks(_run_steps, [self.source, steps], BlockIndex((len(self),)), (0,))
 
     def _local_options(self, progress: Progress | None) -> dict[str, Any]:
         def show(key: Any, result: Any, graph: Any, state: Any, worker: Any) -> None:
@@ -163,24 +199,49 @@ class DaskItems:
         return {"callbacks": callbacks, **threads}
 
 
-def _gather(client: Any, tasks: list[Any], progress: Progress | None) -> Iterator[Any]:
+def literal(value: Any) -> tuple[Any]:
+    """A task that gives the value, inside which Dask looks for no keys."""
+    return (functools.partial(_itself, value),)
+
+
+def _itself(value: Any) -> Any:
+    return value
+
+
+def _gather(client: Any, futures: list[Any], progress: Progress | None) -> Iterator[Any]:
     """Results from a cluster. An error or an interrupt cancels whatever is still to run."""
     from distributed import wait
 
-    futures = client.compute(tasks)
     try:
-        pending = set(futures)
-        while pending:
-            try:
-                finished, pending = wait(pending, _POLL_SECONDS, return_when="FIRST_COMPLETED")
-            except TimeoutError:
-                finished = ()
-            for future in finished:
-                if future.status == "error":
-                    future.result()
-            if progress:
-                progress.show(len(futures) - len(pending), len(futures))
-        return iter(client.gather(futures))
+        with client.as_current(), _leaving_the_thread_free():
+            pending = set(futures)
+            while pending:
+                try:
+                    finished, pending = wait(pending, _POLL_SECONDS, return_when="FIRST_COMPLETED")
+                except TimeoutError:
+                    finished = ()
+                for future in finished:
+                    if future.status == "error":
+                        future.result()
+                if progress:
+                    progress.show(len(futures) - len(pending), len(futures))
+            return iter(client.gather(futures))
     except BaseException:
         client.cancel(futures)
         raise
+
+
+@contextmanager
+def _leaving_the_thread_free() -> Iterator[None]:
+    """A fit that is itself a task must not hold a thread that its own tasks wait for."""
+    from distributed import rejoin, secede
+
+    try:
+        secede()
+    except (ValueError, KeyError):  # not in a task, or in one that has seceded already
+        yield
+        return
+    try:
+        yield
+    finally:
+        rejoin()

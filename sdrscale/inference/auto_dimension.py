@@ -21,17 +21,13 @@ from sdrscale.methods.base import Reducer, estimator
 from sdrscale.methods.fitting.assumptions import Assumptions
 from sdrscale.methods.fitting.estimate import Estimate
 from sdrscale.methods.fitting.invariance import Holds, Invariance
+from sdrscale.methods.fitting.parameters import is_default
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.opg import OPG
 from sdrscale.methods.phd import PHD
 from sdrscale.methods.sir import SIR
 
-_SHARED_DEFAULTS = {
-    "regularization": None,
-    "nan_policy": "raise",
-    "n_jobs": None,
-    "sample_dim": None,
-}
+_SHARED = ("regularization", "nan_policy", "n_jobs", "sample_dim")
 _LADLE_REPLICATES = 50
 #: The ladle cannot answer p, which matters when p is this small.
 _FEW_COLUMNS = 3
@@ -119,8 +115,8 @@ class AutoDimension(Reducer):
     @property
     def reader(self) -> Reducer:
         """The inner estimator, with each shared option that is set here in place of its own."""
-        options = {name: getattr(self, name) for name in _SHARED_DEFAULTS}
-        given = {name: value for name, value in options.items() if value != _SHARED_DEFAULTS[name]}
+        options = {name: getattr(self, name) for name in _SHARED}
+        given = {name: value for name, value in options.items() if not is_default(value)}
         return with_components(self.method, None).set_params(**given)
 
     def read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Training:

@@ -166,6 +166,12 @@ class Bundles:
         layout = self.layout._replace(p=matrix.shape[1])
         return replace(self, layout=layout, centre=vectors[0], deviations=vectors[1:])
 
+    def muted(self, axes: Array) -> Bundles:
+        """Without errors in what `Moments.muted` holds fixed."""
+        if not (axes.size and self.layout.n_second):
+            return self
+        return replace(self, deviations=self.layout.muted(self.deviations, self.centre, axes))
+
     def reweighted(self, multipliers: Array) -> list[Moments]:
         """The moments under each row of multipliers (B, G) of the bundles' weights."""
         changes = multipliers - 1

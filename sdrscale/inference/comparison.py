@@ -13,6 +13,7 @@ from sdrscale.arrays import Array
 from sdrscale.engine import running
 from sdrscale.inference.moment_model import is_moment_method
 from sdrscale.inference.study import reader_of, require_reducer
+from sdrscale.labels.cleaning import clean
 from sdrscale.labels.result import Detail, Result, labelled
 from sdrscale.methods.base import Reducer
 from sdrscale.methods.fitting.estimate import to_result
@@ -94,14 +95,18 @@ def _fit_all(
         reader = reader_of(method)
         # A ridge is tuned, and columns are selected, for one method alone.
         is_own = reader.regularization or type(reader).prepare is not Reducer.prepare
-        reading = repr((reader.nan_policy, reader.sample_dim, [name] if is_own else None))
+        reading = repr((str(reader.nan_policy), reader.sample_dim, [name] if is_own else None))
         alike.setdefault(reading, {})[name] = method
     results: dict[str, tuple[Result, list[Warning]]] = {}
     for group in alike.values():
-        data = next(iter(group.values())).read(X, y, sample_weight)
+        reader = reader_of(next(iter(group.values())))
+        source = reader.open_source(X, None, y=y, sample_weight=sample_weight)
+        data = reader.prepare(clean(source, reader.nan_policy))
         summed = filter(is_moment_method, group.values())
         data.sum_together([method.response_functions(data) for method in summed])
-        results |= {name: to_result(method.estimate(data), data) for name, method in group.items()}
+        for name, method in group.items():
+            own = reader_of(method).screen(data)
+            results[name] = to_result(method.estimate(own), own)
     return results
 
 

@@ -90,17 +90,17 @@ def coordinate_test(
     with running("Testing the coordinates"):
         study = Study.open(estimator, X, y, sample_weight, block_length, groups, random_state)
         study = study.as_independent() if test == "chi-squared" else study
-        rows = study.data.rows
+        features, owners = study.data.rows.features.columns, _owners(study)
         if sets is None:
-            dim, labels, members = "feature", {}, list(np.arange(rows.features.size)[:, None])
+            dim, labels, members = "feature", {}, list(np.arange(features.size)[:, None])
         else:
             dim, labels = "set", {"set": Detail(np.fromiter(sets, dtype=object), ("set",))}
-            members = [_positions(rows.features, name, each) for name, each in sets.items()]
+            members = [_positions(features, name, each) for name, each in sets.items()]
         exclusion, kept = exclusion_of(study, test, n_replicates), study.data.whitening.kept
-        chosen = (kept[np.isin(rows.columns[kept], each)] for each in members)
+        chosen = (kept[np.isin(owners[kept], each)] for each in members)
         outcomes = [exclusion.test(each) if len(each) else _UNTESTED for each in chosen]
         variables = labels | _as_variables(outcomes, dim)
-        return study.report("coordinate_test", variables, test=test, **exclusion.attrs)
+        return study.report("coordinate_test", variables, True, test=test, **exclusion.attrs)
 
 
 def backward_selection(
@@ -146,24 +146,31 @@ def backward_selection(
     with running("Selecting predictors"):
         study = Study.open(estimator, X, y, sample_weight, block_length, groups, random_state)
         study = study.as_independent() if test == "chi-squared" else study
-        exclusion, rows = exclusion_of(study, test, n_replicates), study.data.rows
-        outcomes, step = [_UNTESTED] * rows.features.size, np.zeros(rows.features.size, dtype=int)
+        exclusion, owners = exclusion_of(study, test, n_replicates), _owners(study)
+        size = study.data.rows.features.columns.size
+        outcomes, step = [_UNTESTED] * size, np.zeros(size, dtype=int)
         left = study.data.whitening.kept
         while len(left):
-            for column in sorted(left[:, None], key=exclusion.strength):
-                feature = rows.columns[column[0]]
-                outcomes[feature] = exclusion.test(column)
+            terms = {feature: left[owners[left] == feature] for feature in np.unique(owners[left])}
+            strengths = {k: exclusion.strength(own) / len(own) for k, own in terms.items()}
+            for feature in sorted(terms, key=strengths.__getitem__):
+                outcomes[feature] = exclusion.test(terms[feature])
                 if outcomes[feature].p_value > level:
                     break
             else:
                 break
-            step[feature], left = step.max() + 1, left[left != column]
+            step[feature], left = step.max() + 1, left[owners[left] != feature]
             exclusion = exclusion.restricted(left) if len(left) else exclusion
-        selected = np.isin(np.arange(len(step)), rows.columns[left])
+        selected = np.isin(np.arange(size), owners[left])
         variables = {"selected": Detail(selected, ("feature",)), "step": Detail(step, ("feature",))}
         variables |= _as_variables(outcomes, "feature")
         attrs = {"test": test, "level": level, **exclusion.attrs}
-        return study.report("backward_selection", variables, **attrs)
+        return study.report("backward_selection", variables, True, **attrs)
+
+
+def _owners(study: Study) -> Array:
+    """The user's column behind each column of the training data. A factor is tested as a whole."""
+    return study.data.rows.features.owners[study.data.rows.columns]
 
 
 def _checked(

@@ -13,7 +13,7 @@ from scipy import special
 from sdrscale.arrays import Array
 from sdrscale.inference.study import Study
 from sdrscale.labels.result import BY_COMPONENT, Detail, Result
-from sdrscale.methods.fitting.estimate import Estimate, to_result
+from sdrscale.methods.fitting.estimate import Estimate, centre_levels, to_result
 from sdrscale.methods.fitting.training import Training
 
 
@@ -60,7 +60,10 @@ class Fit:
         if (reduction := self.data.reduction) is not None:
             lifted = reduction.lift(values.reshape(-1, values.shape[-1]).T)[0]
             values, columns = lifted.T.reshape(*values.shape[:-1], -1), reduction.columns
-        full[..., columns] = values
+        mean, features = self.result.mean[columns], self.result.features
+        full[..., columns] = centre_levels(
+            values.swapaxes(-1, -2), mean, features, columns
+        ).swapaxes(-1, -2)
         return full
 
     def intervals(self, errors: Errors, level: float) -> dict[str, Detail]:

@@ -69,6 +69,15 @@ class Layout(NamedTuple):
         parts = vectors[:, : self.n_scalars], first @ matrix, triangles
         return np.hstack([part.reshape(len(vectors), -1) for part in parts])
 
+    def muted(self, changes: Array, centre: Array, axes: Array) -> Array:
+        """The derivative of `Moments.muted` at the centre, along changes (G, width)."""
+        second, covariance = self._split(changes)[1], self._split(centre)[1][0]
+        expected = centre[: self.n_second, None, None] * second[:, :1]
+        expected += changes[:, : self.n_second, None, None] * covariance
+        second[:, 1:] -= axes @ (axes.T @ (second[:, 1:] - expected) @ axes) @ axes.T
+        triangles = second.reshape(*second.shape[:2], -1)[..., _triangle(self.p)[0]]
+        return np.hstack([changes[:, : self._first_end], triangles.reshape(len(changes), -1)])
+
     @property
     def _first_end(self) -> int:
         return self.n_scalars + (1 + self.n_terms) * self.p

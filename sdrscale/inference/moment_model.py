@@ -53,7 +53,7 @@ class MomentModel:
         bundles = Bundles.of(
             study.data.blocks, functions, moments, whiten, study.units, study.seed, outputs
         )
-        return cls(method, functions, bundles)
+        return cls(method, functions, bundles.muted(data.idle_rare_axes(functions)))
 
     def contrasts(self, moments: Moments) -> Array:
         return self.method.contrasts(moments, self.functions)

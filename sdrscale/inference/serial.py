@@ -9,7 +9,6 @@ from scipy import special
 
 from sdrscale.arrays import Array
 from sdrscale.engine import Block, Blocks
-from sdrscale.engine.block import concatenate
 from sdrscale.inference.units import positions
 from sdrscale.methods.fitting.training import Training
 from sdrscale.numerics.persistence import (
@@ -64,7 +63,7 @@ def _read_runs(blocks: Blocks, n: int, columns: Array | None) -> Array:
             block = block.rows((places % stride < _RUN_ROWS) & (places < stride * _RUNS))
         return Block(block.X[:, [] if columns is None else columns], block.y)
 
-    found = concatenate(blocks.collect(pick))
+    found = blocks.gather(pick)
     return found.y if columns is None else found.X
 
 

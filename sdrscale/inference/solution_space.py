@@ -83,7 +83,7 @@ def _loss(study: Study, sample: Sample, d: int, degree: int, kind: str) -> Solut
     assert isinstance(study.estimator, CSS)
     data, method = study.data, study.estimator.method
     functions = method.response_functions(data)
-    return loss_on_rows(method, functions, sample.block, data.whitening, d, degree, kind)
+    return loss_on_rows(method, functions, sample.block, data, d, degree, kind)
 
 
 @dataclass(frozen=True, eq=False)

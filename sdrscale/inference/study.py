@@ -14,7 +14,6 @@ from sklearn.base import clone
 from sdrscale.arrays import Array
 from sdrscale.checks import check_integer
 from sdrscale.engine import Block
-from sdrscale.engine.block import concatenate
 from sdrscale.inference.serial import choose_block_length
 from sdrscale.inference.units import Units, lottery, positions, within_label_limit
 from sdrscale.labels.cleaning import clean
@@ -91,8 +90,8 @@ class Study:
         assert rows.group_labels is not None
         units = _require_enough(Units(rows.survey.n_rows, n_clusters=len(rows.group_labels)))
         # Without their labels, so that no method reads the clusters as a covariate.
-        data = reader.prepare(replace(rows, group_labels=None))
-        return cls(estimator, data, units, random_state)
+        data = reader.screen(reader.prepare(replace(rows, group_labels=None)))
+        return cls(estimator, data, replace(units, n_rows=data.n_rows), random_state)
 
     @classmethod
     def of(cls, estimator: Reducer, data: Training, block_length: int | str, seed: int) -> Study:
@@ -130,7 +129,7 @@ class Study:
             return block._replace(X=block.X[:, columns])
 
         rows = self.data.rows
-        rows = replace(rows, blocks=rows.blocks.map(narrow), columns=rows.columns[columns])
+        rows = rows.with_blocks(rows.blocks.map(narrow), columns=rows.columns[columns])
         return replace(self, data=Training(rows, self.data.ridge))
 
     def rng(self) -> np.random.Generator:
@@ -153,7 +152,11 @@ class Study:
         """The attribute that records a sample's size."""
         return {"n_rows_sampled": self.sample(size).block.n_rows}
 
-    def report(self, function: str, variables: Mapping[str, Detail], **attrs: Any) -> xr.Dataset:
+    def report(
+        self, function: str, variables: Mapping[str, Detail], by_column: bool = False, **attrs: Any
+    ) -> xr.Dataset:
+        """The dimension "feature" lists the terms, or else the user's columns."""
+        features = self.data.rows.features
         common = {
             "function": function,
             "method": self.name,
@@ -165,7 +168,7 @@ class Study:
             "random_state": self.seed,
             "sdrscale_version": __version__,
         }
-        return labelled(variables, self.data.rows.features, common | attrs)
+        return labelled(variables, features.columns if by_column else features, common | attrs)
 
     def _draw(self, size: int) -> Sample:
         units, seed = self.units, self.seed
@@ -178,7 +181,7 @@ class Study:
             kept &= lottery(positions(block), seed + 2) < share / unit_share
             return block._replace(groups=labels).rows(kept)
 
-        block = concatenate(self.data.blocks.collect(pick))
+        block = self.data.blocks.gather(pick)
         assert block.groups is not None
         labels = np.unique(block.groups, return_inverse=True)[1]
         return Sample(block._replace(groups=None, start=0), labels, math.sqrt(unit_share))

@@ -63,6 +63,15 @@ def shift_sums(shift: Array, origin: Array, totals: Array, first: Array, second:
 
 
 @kernel()
+def column_moments(origin: Array, total: float, first: Array, second: Array, found: Array) -> None:
+    """Write to found (2, p) each column's mean and variance, from the sums of v and v vᵀ."""
+    for column in range(len(origin)):
+        shift = first[0, column] / total
+        found[0, column] = origin[column] + shift
+        found[1, column] = second[0, column, column] / total - shift * shift
+
+
+@kernel()
 def centre_each(totals: Array, first: Array, second: Array) -> None:
     """Move each of B sets of means, first (B, K, p) and second (B, K2, p, p), to its own mean."""
     origin = np.zeros(first.shape[2])

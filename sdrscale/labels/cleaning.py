@@ -3,27 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.engine import Block, Blocks, merge
+from sdrscale.labels.cells import count_flagged, is_not_finite
+from sdrscale.labels.census import Census
 from sdrscale.labels.columns import encode, labels_in, sorted_classes
 from sdrscale.labels.features import Features
 from sdrscale.labels.numbers import holds_numbers, to_floats
 from sdrscale.labels.source import Source
-from sdrscale.labels.wording import counted
+from sdrscale.labels.terms import Design, densified
+from sdrscale.labels.wording import counted, unstable_rows
 from sdrscale.numerics.histogram import Histogram
 from sdrscale.numerics.survey import Survey
+
+_ORDER_ROWS = 2**13
 
 
 @dataclass(eq=False, slots=True)
 class Rows:
-    """Rows of positive weight with a complete y, without the masked cells of a grid.
+    """Rows of positive weight with a complete y, as dense terms without a grid's masked cells.
 
-    Under nan_policy="raise", X has not been read yet: its first pass finds what is missing.
+    Dense numbers under nan_policy="raise" have not been read yet: their first pass finds what is
+    missing.
     """
 
     features: Features
@@ -38,10 +44,69 @@ class Rows:
     describe_missing: Callable[[], str] = str
     #: A histogram of the first response, and the blocks that it was found for.
     ranked: tuple[Blocks, Histogram] | None = None
+    #: The same rows before their factors were coded and their gaps filled.
+    cells: Blocks | None = None
+    #: Known wherever X took a census: for labels, sparse rows and nan_policy="impute".
+    design: Design | None = None
+    #: What was done to the rows, for the fit's warnings.
+    notes: tuple[str, ...] = ()
+    #: Cleans the source again, without the rows that a function of their cells and y picks.
+    without: Callable[[Callable[[Block], Array]], Rows] | None = None
+
+    @property
+    def sparse(self) -> Blocks | None:
+        """The same blocks as sparse rows, if they are read as such."""
+        if self.design is None or self.cells is None or self.design.density is None:
+            return None
+        return self.design.read(self.cells)
+
+    @property
+    def n_free(self) -> int:
+        """The columns less one for each factor, whose dummies sum to a constant."""
+        coding = self.features.coding
+        return len(self.columns) - (len(coding.factors) if coding else 0)
+
+    def with_blocks(self, blocks: Blocks, **changes: Any) -> Rows:
+        """Other rows or columns, of which the census knows nothing."""
+        return replace(self, blocks=blocks, cells=None, design=None, without=None, **changes)
 
 
-def clean(source: Source, nan_policy: str, unmasked: Array | None = None) -> Rows:
-    """`unmasked` lists cells that earlier rows had, so that NaN there is a gap and no mask."""
+def clean(
+    source: Source,
+    nan_policy: str,
+    unmasked: Array | None = None,
+    as_batch: bool = False,
+    left_out: Callable[[Block], Array] | None = None,
+) -> Rows:
+    """The rows that a fit uses.
+
+    `unmasked` lists cells that earlier rows had, so that NaN there is a gap and no mask. A batch
+    keeps the levels of what looks like identifiers, since later rows may repeat them.
+    """
+    rows = clean_responses(source, nan_policy, unmasked, left_out)
+    rows.cells = rows.blocks
+    rows.without = lambda picks: clean(source, nan_policy, unmasked, as_batch, picks)
+    if rows.survey.n_rows and (source.has_labels or source.is_sparse or nan_policy == "impute"):
+        census = rows.cells.items.map(lambda block, _: Census.of(block)).fold(merge)
+        layout = rows.features, rows.columns, rows.survey.weight
+        rows.design = design = Design.of(census, *layout, nan_policy, source.is_sparse, as_batch)
+        rows.features, rows.columns, rows.blocks = (
+            design.features,
+            design.columns,
+            design.read(rows.cells),
+        )
+        if design.density is not None:
+            rows.blocks = densified(rows.blocks, len(rows.columns))
+    return rows
+
+
+def clean_responses(
+    source: Source,
+    nan_policy: str,
+    unmasked: Array | None = None,
+    left_out: Callable[[Block], Array] | None = None,
+) -> Rows:
+    """As `clean`, with X left as it was read."""
     features, blocks, responses = source.features, source.blocks, source.responses
     if "sample_weight" in source.columns:
         blocks, responses = blocks.map(_drop_unweighted), responses.map(_drop_unweighted)
@@ -51,7 +116,7 @@ def clean(source: Source, nan_policy: str, unmasked: Array | None = None) -> Row
     unfiltered = blocks
 
     def describe_missing() -> str:
-        counts = unfiltered.reduce(lambda block: (~np.isfinite(block.X)).sum(axis=0))
+        counts = unfiltered.reduce(lambda block: count_flagged(block.X, is_not_finite, 0))
         return features.worst(columns, counts)
 
     if nan_policy == "omit":
@@ -59,8 +124,9 @@ def clean(source: Source, nan_policy: str, unmasked: Array | None = None) -> Row
         responses = blocks.map(Block.without_predictors)
     elif lazy:
         responses = responses.map(Block.without_predictors)
+    n_bytes = 8 * source.expected_rows * _width(source)
     if responses.maps:
-        responses = responses.persist(8 * source.expected_rows * _width(source))
+        responses = responses.persist(n_bytes)
 
     encoder: Callable[[Block], Block]
     labels = {argument: column.classes for argument, column in source.columns.items()}
@@ -71,10 +137,15 @@ def clean(source: Source, nan_policy: str, unmasked: Array | None = None) -> Row
             else:
                 labels[argument], encoder = _find_classes(responses, argument)
             blocks, responses = blocks.map(encoder), responses.map(encoder)
+    if left_out is not None:
+        blocks = blocks.map(lambda block: block.rows(~left_out(block)))
+        responses = blocks.map(Block.without_predictors).persist(n_bytes)
 
     histogram = None
     if responses.source.lazy:  # most methods need ranks, and a pass costs more than a sort
-        surveys, histogram = responses.items.map(_survey_and_rank).fold(merge)
+        surveys, orders, histogram = responses.items.map(_survey_and_rank).fold(merge)
+    elif lazy:
+        surveys, orders = responses.items.map(_survey_and_order).fold(merge)
     else:
         surveys = responses.collect(Survey.of)
     survey = Survey.total(surveys)
@@ -83,15 +154,12 @@ def clean(source: Source, nan_policy: str, unmasked: Array | None = None) -> Row
             raise ValueError("Every sample_weight is zero. Give some rows a positive weight.")
         raise ValueError("X and y are empty: they have 0 rows (0 samples).")
     if survey.n_missing:
-        if nan_policy == "raise":
-            raise ValueError(
-                f"{'y or groups' if 'groups' in labels else 'y'} has "
-                f"{counted(survey.n_missing, 'missing value')} (NaN, None or inf). "
-                'Pass nan_policy="omit" to drop those rows.'
-            )
+        _check_missing_responses(responses, survey.n_missing, nan_policy, "groups" in labels)
         blocks, responses = blocks.map(_drop_missing), responses.map(_drop_missing)
     if lazy:
-        blocks = Blocks(blocks.items.map(_verifier(surveys)))
+        blocks = Blocks(
+            blocks.items.map(_verifier(surveys, None if source.moves_together else orders))
+        )
 
     scale = survey.weight_scale
     if scale > 1:
@@ -117,9 +185,27 @@ def clean(source: Source, nan_policy: str, unmasked: Array | None = None) -> Row
     )
 
 
-def _survey_and_rank(block: Block, _: int) -> tuple[list[Survey], Histogram]:
+def _check_missing_responses(responses: Blocks, count: int, nan_policy: str, grouped: bool) -> None:
+    if nan_policy == "raise":
+        raise ValueError(
+            f"{'y or groups' if grouped else 'y'} has {counted(count, 'missing value')} (NaN, None "
+            'or inf). Pass nan_policy="omit" or "impute" to drop those rows.'
+        )
+    if nan_policy == "impute" and (count := responses.reduce(lambda b: np.isinf(b.y).sum())):
+        raise ValueError(
+            f"y has {counted(count, 'infinite value')} (inf). Replace them by NaN to drop those "
+            "rows, or by a number."
+        )
+
+
+def _survey_and_order(block: Block, _: int) -> tuple[list[Survey], list[float]]:
+    survey = Survey.of(block)
+    return [survey], [_order_of(_drop_missing(block) if survey.n_missing else block)]
+
+
+def _survey_and_rank(block: Block, index: int) -> tuple[list[Survey], list[float], Histogram]:
     complete = _drop_missing(block)
-    return [Survey.of(block)], Histogram.of(complete.y[:, 0], complete.weight)
+    return *_survey_and_order(block, index), Histogram.of(complete.y[:, 0], complete.weight)
 
 
 def _width(source: Source) -> int:
@@ -157,7 +243,7 @@ def _without_masked_cells(
 
 def _mark_incomplete(block: Block) -> Block:
     """Make y missing wherever X is, so that y alone says which rows to drop."""
-    complete = np.isfinite(block.X).all(axis=1, keepdims=True)
+    complete = count_flagged(block.X, is_not_finite, 1)[:, None] == 0
     return block if complete.all() else block._replace(y=np.where(complete, block.y, np.nan))
 
 
@@ -186,17 +272,23 @@ def _find_classes(responses: Blocks, field: str) -> tuple[Array, Callable[[Block
     return classes, encoder
 
 
-def _verifier(surveys: list[Survey]) -> Callable[[Block, int], Block]:
+def _order_of(block: Block) -> float:
+    """A number that changes when y is reordered: where its steps up lie, among a few thousand."""
+    y = block.y[:: block.n_rows // _ORDER_ROWS + 1, 0]
+    rises = np.flatnonzero(y[1:] > y[:-1])
+    return float(rises @ rises)
+
+
+def _verifier(surveys: list[Survey], orders: list[float] | None) -> Callable[[Block, int], Block]:
+    """Checks that a pass over X meets the y that the survey did, in the same order if given."""
     expected = np.array([(part.n_rows, part.low[0], part.high[0]) for part in surveys])
 
     def verify(block: Block, index: int) -> Block:
         y = block.y[:, 0]
         found = (len(y), y.min(initial=np.inf), y.max(initial=-np.inf))
-        if not np.allclose(found, expected[index], rtol=1e-6, atol=0):
-            raise ValueError(
-                f"Chunk {index} held different rows on two reads of the source. Seed the loader, "
-                "or store the data first with persist(), to_zarr() or to_parquet()."
-            )
+        is_moved = orders is not None and _order_of(block) != orders[index]
+        if is_moved or not np.allclose(found, expected[index], rtol=1e-6, atol=0):
+            raise ValueError(unstable_rows(index))
         return block
 
     return verify

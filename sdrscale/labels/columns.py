@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
 from sdrscale.arrays import Array
+from sdrscale.engine import Block
 from sdrscale.labels import kinds
+from sdrscale.labels.cells import read_cells
+from sdrscale.labels.features import align
 from sdrscale.labels.numbers import (
     holds_numbers,
     is_object,
@@ -21,6 +25,7 @@ from sdrscale.labels.numbers import (
 )
 
 MAX_CLASSES = 10_000
+_FIELDS = {"y": "y", "sample_weight": "weight", "groups": "groups"}
 
 
 class Column(NamedTuple):
@@ -42,6 +47,11 @@ class Column(NamedTuple):
         """Without the values, to be sent to the tasks that convert chunks."""
         return Column(self.argument, None, self.has_labels, None, self.classes)
 
+    def aligned(self, index: pd.Index | None, owner: str = "X") -> Column:
+        """With its rows in the order of those labels."""
+        order = align(self.row_labels, index, self.argument, owner)
+        return self if order is None else self._replace(data=self.data[order], row_labels=index)
+
     def convert(self, chunk: Any) -> Array:
         """(n, q) for y and else (n,): float64, or objects for labels that are not yet encoded."""
         if self.has_labels and self.classes is None:
@@ -49,6 +59,29 @@ class Column(NamedTuple):
         else:
             values = to_floats(chunk, self.argument).astype(float, copy=False)
         return values if self.argument == "y" else values[:, 0]
+
+
+def block_maker(columns: Iterable[Column]) -> Callable[..., Block]:
+    """A function from one chunk of X, or None, and one of each column to a Block."""
+    readers = [column.reader for column in columns]
+
+    def make(X: Any, *chunks: Any) -> Block:
+        first = chunks[0] if X is None else X
+        fields: dict[str, Any] = {}
+        for reader, chunk in zip(readers, chunks, strict=True):
+            if len(chunk) != first.shape[0]:
+                raise ValueError(
+                    f"In one chunk, X has {first.shape[0]} rows but {reader.argument} has "
+                    f"{len(chunk)}. Their lengths must be equal in each: take both from one frame."
+                )
+            values = reader.convert(chunk)
+            if kinds.is_pandas(first) and kinds.is_pandas(chunk):
+                order = align(chunk.index, first.index, reader.argument)
+                values = values if order is None else values[order]
+            fields[_FIELDS[reader.argument]] = values
+        return Block(np.empty((len(first), 0)) if X is None else read_cells(X), **fields)
+
+    return make
 
 
 def read_column(values: Any, argument: str, load: bool) -> Column:
@@ -91,8 +124,8 @@ def _with_dtype(values: Any, argument: str) -> Any:
         return values
     if isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
         return pd.Series(values)
-    if kinds.is_polars(values):
-        return values.to_numpy()
+    if nw.dependencies.is_into_series(values) or nw.dependencies.is_into_dataframe(values):
+        return nw.from_native(values, allow_series=True).to_numpy()
     array = on_host(values)
     # NumPy would turn a NaN in a list of text into the text "nan".
     return (
@@ -108,7 +141,7 @@ def _has_labels(values: Any, dtypes: list[Any], width: int) -> bool:
             return width == 1  # a pass will tell; text in several columns is refused when read
         if is_object(dtype):
             return not holds_numbers(np.asarray(values).ravel())
-        return dtype.kind in "bOSUT"
+        return dtype.kind == "b" or (dtype.kind in "OSUT" and not is_real(dtype))
 
     if width == 1:
         return is_label(dtypes[0])
@@ -146,6 +179,13 @@ def encode(values: Array, classes: Array) -> Array:
     return _renumber(*_factorize(values), classes).reshape(values.shape)
 
 
+def in_order(labels: Collection[Any]) -> list[Any]:
+    try:
+        return sorted(labels, key=lambda label: (isinstance(label, str), label))
+    except TypeError:  # labels that have no order, such as the members of an Enum
+        return sorted(labels, key=repr)
+
+
 def sorted_classes(labels: Iterable[Any], argument: str) -> Array:
     distinct = set(labels)
     if len(distinct) > MAX_CLASSES:
@@ -153,9 +193,5 @@ def sorted_classes(labels: Iterable[Any], argument: str) -> Array:
             f"{argument} has more than {MAX_CLASSES:,} distinct labels. If they are numbers, "
             "convert them to a numeric dtype; otherwise join rare classes."
         )
-    try:
-        ordered = sorted(distinct, key=lambda label: (isinstance(label, str), label))
-    except TypeError:  # labels that have no order, such as the members of an Enum
-        ordered = sorted(distinct, key=repr)
-    classes = pd.Index(ordered, tupleize_cols=False)
+    classes = pd.Index(in_order(distinct), tupleize_cols=False)
     return classes.to_numpy(dtype=None if is_real(classes.dtype) else object)

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from sdrscale.arrays import Array
+from sdrscale.labels.coding import Coding
 from sdrscale.labels.features import Axis, Features
 from sdrscale.labels.result import Detail, Result, is_calendar_date
 
@@ -144,7 +145,8 @@ KINDS: dict[str, Kind] = {
         *("features", "components", "patterns", "mean", "scale", "used", "eigenvalues"),
         *("details", "notes", "state"),
     ),
-    "features": _fields(Features, "axes", "sample_dims", "coords"),
+    "features": _fields(Features, "axes", "sample_dims", "coords", "coding", "source"),
+    "coding": _fields(Coding, "levels", "gaps", "fills"),
     "axis": _fields(Axis, "dim", "size", "labels"),
     "detail": _fields(Detail, "value", "dims"),
     "tuple": Kind(_is(tuple), iter, lambda *parts: parts),

@@ -12,7 +12,12 @@ import numpy as np
 import pandas as pd
 
 from sdrscale.arrays import Array
+from sdrscale.labels import kinds
+from sdrscale.labels.cells import Cells
+from sdrscale.labels.coding import GAP, VALUE, Coding, numbers_from_labels
 from sdrscale.labels.wording import counted, listed
+
+_LEVEL_NAMES = {VALUE: "", GAP: "(missing)"}
 
 
 class Axis(NamedTuple):
@@ -39,13 +44,19 @@ class Axis(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """The columns of a table, or the cells of a grid in C order."""
+    """The columns of a table, or the cells of a grid in C order.
+
+    Those of a fit are its terms, which differ from the user's columns if there is a `coding`.
+    """
 
     axes: tuple[Axis, ...]
     #: For xarray input, the dimensions that counted rows; its all-NaN cells are masked.
     sample_dims: tuple[str, ...] = ()
     #: The grid's xarray coordinates, each as (dims, values, attrs).
     coords: dict[str, tuple[tuple[str, ...], Array, dict[str, Any]]] = field(default_factory=dict)
+    coding: Coding | None = None
+    #: The user's columns, where there is a coding.
+    source: Features | None = None
 
     @classmethod
     def of_table(cls, size: int, labels: pd.Index | None = None) -> Features:
@@ -53,6 +64,44 @@ class Features:
             return _unlabelled(size)
         require_unique(labels, "column")
         return cls((Axis("feature", size, labels),))
+
+    def coded(self, coding: Coding) -> Features:
+        """The terms of these columns, labelled as "colour=red" and by column and level."""
+        (axis,) = self.axes
+        names = list(range(axis.size)) if axis.labels is None else axis.labels.tolist()
+        columns, levels, labels = [], [], {}
+        for owner, role in zip(coding.owners.tolist(), coding.roles.tolist(), strict=True):
+            level = _LEVEL_NAMES[role] if role < 0 else str(coding.levels[owner][role])
+            name = f"x{owner}" if axis.labels is None else names[owner]
+            label = name if role == VALUE else f"{name}={level}"
+            while label in labels:
+                label = f"{label}'"
+            columns.append(names[owner])
+            levels.append(level)
+            labels[label] = None
+        coords: dict[str, Any] = {
+            name: ((axis.dim,), np.fromiter(cells, object), {})
+            for name, cells in (("column", columns), ("level", levels))
+        }
+        terms = Axis(axis.dim, len(labels), pd.Index(list(labels), tupleize_cols=False))
+        return Features((terms,), self.sample_dims, coords, coding, self)
+
+    @property
+    def columns(self) -> Features:
+        """What the user passes as X."""
+        return self.source or self
+
+    @property
+    def owners(self) -> Array:
+        """The column that each feature comes from."""
+        return np.arange(self.size) if self.coding is None else self.coding.owners
+
+    def terms(self, X: Any) -> Any:
+        """These features, dense or sparse, from what `read_cells` gave."""
+        if self.coding is not None:
+            as_sparse = self.coding.is_sparse or kinds.is_sparse(X)
+            return self.coding.expand(X, self.columns.name, as_sparse)
+        return numbers_from_labels(X.values, X.labels, self.name) if isinstance(X, Cells) else X
 
     @property
     def dims(self) -> tuple[str, ...]:
@@ -101,6 +150,9 @@ class Features:
 
     def worst(self, columns: Array, counts: Array) -> str:
         """The columns whose count is not zero, the highest first; empty if there are none."""
+        if self.source is not None:
+            counts = np.bincount(self.owners[columns], counts, self.source.size).astype(int)
+            return self.source.worst(np.arange(len(counts)), counts)
         order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         noun = "column" if len(self.axes) == 1 else "cell"
         named = (f"{noun} {self.name(columns[i])} ({counted(counts[i], 'value')})" for i in order)

@@ -24,8 +24,6 @@ FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _DASK_FRAMES = "dask.dataframe.DataFrame", "dask.dataframe.Series"
 
 is_pandas = _instance_of("pandas.DataFrame", "pandas.Series")
-is_polars = _instance_of("polars.DataFrame", "polars.Series")
-is_polars_query = _instance_of("polars.LazyFrame")
 is_arrow_table = _instance_of("pyarrow.Table", "pyarrow.RecordBatch")
 is_xarray = _instance_of("xarray.DataArray", "xarray.Dataset")
 is_dataset = _instance_of("xarray.Dataset")

@@ -18,9 +18,9 @@ _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "em
 
 def is_real(dtype: Any) -> bool:
     """Casting accepts too much (dates, "01", categories), so the type is checked first."""
-    if hasattr(dtype, "is_numeric"):  # polars
-        return bool(dtype.is_numeric() or dtype.to_python() is bool)
-    return bool(dtype.kind in "biuf")
+    if hasattr(dtype, "is_numeric"):  # narwhals, to which a column of nulls alone is Unknown
+        return bool(dtype.is_numeric() or str(dtype) in ("Boolean", "Unknown"))
+    return bool(dtype.kind in "biuf" or str(dtype).startswith("decimal"))
 
 
 def require_real(argument: str, columns: Iterable[tuple[Any, Any]]) -> None:
@@ -31,7 +31,7 @@ def require_real(argument: str, columns: Iterable[tuple[Any, Any]]) -> None:
     if any(getattr(dtype, "kind", "") == "c" for _, dtype in bad):
         problem, remedy = "Complex data not supported", "Pass real and imaginary parts separately."
     else:
-        problem, remedy = "Only numbers are supported", "Drop, convert or one-hot encode it."
+        problem, remedy = "Only numbers are supported", "Drop it, or convert it to numbers."
     named = listed(
         f"dtype {dtype}" if label is None else f"column {label!r} of dtype {dtype}"
         for label, dtype in bad
@@ -43,8 +43,9 @@ def is_object(dtype: Any) -> bool:
     return isinstance(dtype, np.dtypes.ObjectDType)
 
 
-def holds_numbers(objects: Any) -> bool:
-    return pd.api.types.infer_dtype(objects, skipna=True) in _NUMERIC_OBJECTS
+def holds_numbers(objects: Any, or_booleans: bool = False) -> bool:
+    found = pd.api.types.infer_dtype(objects, skipna=True)
+    return found in _NUMERIC_OBJECTS or (or_booleans and found == "boolean")
 
 
 def on_host(values: Any) -> Array:
@@ -64,8 +65,6 @@ def to_floats(chunk: Any, argument: str = "X") -> Array:
         return chunk if chunk.ndim == 2 else chunk[:, None]
     if kinds.is_pandas(chunk):
         values = chunk.to_numpy(dtype=float, na_value=np.nan)
-    elif kinds.is_polars(chunk):
-        values = chunk.cast(float).to_numpy() if len(chunk.shape) == 1 else _polars_floats(chunk)
     else:
         values = on_host(chunk)
     values = values.reshape(len(values), math.prod(values.shape[1:]))
@@ -76,18 +75,12 @@ def to_floats(chunk: Any, argument: str = "X") -> Array:
     return values.filled(np.nan) if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
 
 
-def _polars_floats(frame: Any) -> Array:
-    import polars as pl
-
-    return frame.cast(pl.Float64).to_numpy()
-
-
 def _objects_to_floats(values: Array, argument: str) -> Array:
     for index, column in enumerate(values.T):
         if not holds_numbers(column) and any(isinstance(cell, str | bytes) for cell in column):
             raise ValueError(
                 f"Only numbers are supported, but {argument} has text in column {index} "
-                "(dtype object). Drop, convert or one-hot encode it."
+                "(dtype object). Pass a data frame, whose text columns are factors."
             )
     missing = pd.isna(values) | np.ma.getmaskarray(values)
     return np.where(missing, np.nan, values).astype(float)

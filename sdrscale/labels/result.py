@@ -10,6 +10,7 @@ import pandas as pd
 
 from sdrscale.arrays import Array
 from sdrscale.labels.features import Features
+from sdrscale.labels.projection import Projection
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -39,14 +40,19 @@ class Result(NamedTuple):
     eigenvalues: Array
     details: dict[str, Detail]
     notes: tuple[str, ...]  # the warnings that the fit gave
-    #: Plain arrays that a method needs to carry on, as `partial_fit` does. Saved, but not shown.
-    state: dict[str, Array]
+    #: What a method needs to carry on, as `partial_fit` does. Saved, but not shown.
+    state: dict[str, Any]
 
     def maps(self) -> dict[str, Array]:
         """The three (d, p) views of the directions, with NaN for masked cells."""
         components = self._masked(self.components)
         loadings, patterns = components * self.scale, self._masked(self.patterns)
         return {"directions": components, "loadings": loadings, "patterns": patterns}
+
+    def projection(self, nan_policy: str) -> Projection:
+        used = self.used.nonzero()[0]
+        directions = np.ascontiguousarray(self.components[:, used].T)
+        return Projection(self.features, used, self.mean[used], directions, nan_policy)
 
     def to_dataset(self, attrs: dict[str, Any]) -> xr.Dataset:
         variables = {name: Detail(each, BY_COMPONENT) for name, each in self.maps().items()} | {

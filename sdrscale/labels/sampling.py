@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sdrscale.arrays import Array
 from sdrscale.engine import Block, running
-from sdrscale.labels.cleaning import clean
+from sdrscale.labels.cleaning import clean_responses
 from sdrscale.labels.features import Features
 from sdrscale.labels.source import read_source
 
@@ -19,19 +19,25 @@ class Sample(NamedTuple):
 
 
 def sample_rows(
-    fit: Any, X: Any, y: Any, sample_weight: Any, convert: Callable[[Array], Array], size: int
+    fit: Any, X: Any, y: Any, sample_weight: Any, convert: Callable[[Any], Array], size: int
 ) -> Sample:
     """At most `size` complete rows, whatever the chunks, with `convert` applied to their X."""
     beside = {"y": y} if sample_weight is None else {"y": y, "sample_weight": sample_weight}
     features, method = fit.result_.features, type(fit).__name__
     with running("Sampling rows"):
         source = read_source(X, beside, fit.sample_dim, fit.n_jobs, features, method)
+        policy = fit.projection().nan_policy
         # Converted rows have no masked cells, so cleaning need not spend a pass to find them.
-        source = source._replace(
-            features=Features.of_table(features.size),
-            blocks=source.blocks.map(lambda block: block._replace(X=convert(block.X))),
-        )
-        rows = clean(source, fit.projection().nan_policy)
+        source = source._replace(features=Features.of_table(features.size))
+
+        def converted(block: Block) -> Block:
+            return block._replace(X=convert(block.X))
+
+        if policy == "omit":
+            rows = clean_responses(source._replace(blocks=source.blocks.map(converted)), policy)
+        else:
+            rows = clean_responses(source, policy)
+            rows.blocks = rows.blocks.map(converted, features.size)
         if not rows.survey.n_rows:
             raise ValueError("Every row has a missing value, so there is nothing to look at.")
         return Sample(rows.blocks.take(size, seed=0), rows.classes, rows.survey.n_rows)

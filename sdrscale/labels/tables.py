@@ -6,12 +6,14 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
 from sdrscale.labels import kinds
+from sdrscale.labels.cells import is_label_type
 from sdrscale.labels.features import Features
-from sdrscale.labels.numbers import holds_numbers, is_object, require_real
+from sdrscale.labels.numbers import is_real, require_real
 
 #: Puts values, (n,) or (n, k), in the user's kind of container, given a name for their second
 #: dimension and its labels.
@@ -28,21 +30,26 @@ class Predictors(NamedTuple):
 def read_rows(data: Any, rows: slice) -> Any:
     if kinds.is_pandas(data):
         return data if rows == slice(0, len(data)) else data.iloc[rows]
-    return data[rows] if kinds.is_polars(data) else data[rows, ...]
+    return (
+        data[rows] if isinstance(data, nw.DataFrame) or kinds.is_sparse(data) else data[rows, ...]
+    )
 
 
 def read_table(X: Any, like: Features | None) -> Predictors:
     """Anything but xarray. With the features of a fit, named columns are taken by name."""
     if kinds.is_plain_floats(X) and X.ndim == 2:
         return Predictors(X, Features.of_table(X.shape[1]))
-    if kinds.is_sparse(X):
-        raise TypeError("X is sparse, but centring makes it dense. Pass X.toarray().")
-    if kinds.is_polars_query(X):
-        raise TypeError("X is a polars LazyFrame. Pass X.collect(), or a Dask data frame.")
-    if hasattr(X, "columns"):
-        X = X.to_pandas(split_blocks=True) if kinds.is_arrow_table(X) else X
-        if kinds.is_pandas(X) or kinds.is_polars(X) or kinds.is_dask_frame(X):
-            return _read_frame(X, like)
+    if kinds.is_sparse(X) and X.ndim == 2:
+        require_real("X", [(None, X.dtype)])
+        return Predictors(X.tocsr(), Features.of_table(X.shape[1]))
+    X = X.to_pandas(split_blocks=True) if kinds.is_arrow_table(X) else X
+    if (kinds.is_pandas(X) or kinds.is_dask_frame(X)) and X.ndim == 2:
+        return _read_frame(X, like)
+    frame = nw.from_native(X, pass_through=True) if not kinds.is_lazy(X) else X
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(f"X is a {type(X).__name__}. Pass X.collect(), or a Dask data frame.")
+    if isinstance(frame, nw.DataFrame):
+        return _read_frame(frame, like)
     # A memory map, a Zarr array or an HDF5 dataset stays where it is.
     if not all(hasattr(X, name) for name in ("shape", "dtype", "__getitem__")):
         X = np.asarray(X)
@@ -65,21 +72,17 @@ def read_table(X: Any, like: Features | None) -> Predictors:
 
 
 def _read_frame(X: Any, like: Features | None) -> Predictors:
-    polars = kinds.is_polars(X)
-    labels = pd.Index(X.columns) if polars else X.columns
+    """A pandas or Dask frame, or any other through narwhals."""
+    is_other = isinstance(X, nw.DataFrame)
+    labels = pd.Index(X.columns) if is_other else X.columns
     if like is not None and (positions := like.as_columns(labels).find(labels)) is not None:
-        X, labels = X[:, positions.tolist()] if polars else X.iloc[:, positions], labels[positions]
+        X = X[:, positions.tolist()] if is_other else X.iloc[:, positions]
+        labels = labels[positions]
     features = Features.of_table(len(labels), labels)
-    columns = list(zip(labels.tolist(), X.dtypes, strict=True))
-    if kinds.is_pandas(X):
-        columns = [
-            (label, dtype)
-            for place, (label, dtype) in enumerate(columns)
-            if not is_object(dtype) or not holds_numbers(X.iloc[:, place])
-        ]
-    require_real("X", columns)
-    if polars:
-        return Predictors(X, features, None, _as_polars)
+    columns = zip(labels.tolist(), X.schema.dtypes() if is_other else X.dtypes, strict=True)
+    require_real("X", (c for c in columns if not (is_real(c[1]) or is_label_type(c[1]))))
+    if is_other:
+        return Predictors(X, features, None, lambda values, _, names: _as_other(values, X, names))
     if kinds.is_dask_frame(X):
         return Predictors(X, features)
     return Predictors(X, features, X.index, lambda values, _, names: as_pandas(values, X, names))
@@ -91,9 +94,9 @@ def as_pandas(values: Any, like: pd.DataFrame, names: Sequence[Any] | None) -> A
     return pd.DataFrame(values, index=like.index, columns=names, copy=False)
 
 
-def _as_polars(values: Any, dim: str, names: Sequence[Any] | None) -> Any:
-    import polars as pl
-
+def _as_other(values: Any, like: nw.DataFrame[Any], names: Sequence[Any] | None) -> Any:
+    backend = like.implementation
     if names is None:
-        return pl.Series(values.tolist() if values.dtype == object else values)
-    return pl.from_numpy(values, schema=[str(name) for name in names], orient="row")
+        cells = values.tolist() if values.dtype == object else values
+        return nw.new_series("", cells, backend=backend).to_native()
+    return nw.from_numpy(values, [str(name) for name in names], backend=backend).to_native()

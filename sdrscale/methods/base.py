@@ -21,13 +21,14 @@ from sdrscale.labels.outputs import Output, map_rows
 from sdrscale.labels.projection import Projection
 from sdrscale.labels.result import Result
 from sdrscale.labels.source import Source, read_predictors, read_source
+from sdrscale.methods.fitting import far_rows
 from sdrscale.methods.fitting.assumptions import Assumptions
 from sdrscale.methods.fitting.estimate import Estimate, Limit, to_result, within_limits
 from sdrscale.methods.fitting.invariance import Holds, Invariance
-from sdrscale.methods.fitting.parameters import check_reading, parameters_as_json
+from sdrscale.methods.fitting.parameters import RAISE_BY_DEFAULT, check_reading, parameters_as_json
 from sdrscale.methods.fitting.preparation import prepare
 from sdrscale.methods.fitting.storable import Storable
-from sdrscale.methods.fitting.training import Training
+from sdrscale.methods.fitting.training import ResponseFunctions, Training, no_functions
 from sdrscale.version import __version__
 
 if TYPE_CHECKING:
@@ -55,8 +56,10 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
         For p near or above n: a ridge on the correlation matrix of X, which "auto" chooses by
         cross-validation. Methods other than the moment methods get as many leading principal
         components as the ridge leaves effective dimensions.
-    nan_policy : {"raise", "omit"}
-        Whether a row with a missing or infinite value is refused or dropped.
+    nan_policy : {"raise", "omit", "impute"}
+        Whether a row with a missing value is refused, dropped or filled. "impute" fills a cell
+        with its column's training mean, gives each such column of a table a term that says where
+        it was empty, and drops the rows without a y. It refuses infinite values.
     n_jobs : int, optional
         Threads to use; by default, the cores that the process may use.
     sample_dim : str or sequence of str, optional
@@ -65,7 +68,8 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
     Attributes
     ----------
     components_ : ndarray of shape (d, p)
-        Directions in the predictors' own units. Their scores have unit variance and are
+        Directions in the predictors' own units, with a column for each numeric term: a number,
+        a level of a factor, or the gaps of a column. Their scores have unit variance and are
         uncorrelated on the training data. Zero for a column that is masked or set aside.
     eigenvalues_ : ndarray
         The method's spectrum, descending.
@@ -81,7 +85,7 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
 
     _: KW_ONLY
     regularization: float | str | None = None
-    nan_policy: str = "raise"
+    nan_policy: str = RAISE_BY_DEFAULT
     n_jobs: int | None = None
     sample_dim: Any = None
 
@@ -117,7 +121,8 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array, data frame or xarray object of n samples and p features, in memory or lazy
+        X : array, sparse matrix, data frame or xarray object, in memory or lazy
+            n samples of p features. Text and categorical columns are factors.
         y : numbers or class labels of shape (n,), or numbers of shape (n, q)
             Labelled rows are aligned with those of X by label.
         sample_weight : array of shape (n,), optional
@@ -129,7 +134,17 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
     def read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Training:
         """The checked and cleaned rows that `estimate` takes."""
         source = self.open_source(X, None, y=y, sample_weight=sample_weight, groups=groups)
-        return self.prepare(clean(source, self.nan_policy))
+        return self.screen(self.prepare(clean(source, self.nan_policy)))
+
+    def first_functions(self, data: Training) -> ResponseFunctions:
+        """The functions of y that the first pass over X is to sum against."""
+        return no_functions
+
+    def screen(self, data: Training) -> Training:
+        """The data without any far rows that would decide the fit."""
+        if data.reduction is None:
+            data.sums(self.first_functions(data))
+        return far_rows.screen(self, data, self.prepare)
 
     def prepare(self, rows: Rows) -> Training:
         """Refuse rows that cannot be fitted, and settle how the rest are whitened."""
@@ -150,16 +165,14 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
         if kinds.is_foreign_array(X):
             from array_api_compat import array_namespace
 
-            return projection(X, array_namespace(X))
+            if (scores := projection.on_device(X, array_namespace(X))) is not None:
+                return scores
         output = Output("component", self.get_feature_names_out().tolist())
         return map_rows(projection, predictors, output, self.n_jobs)
 
     def projection(self) -> Projection:
-        """The function from (n, p) floats to scores."""
-        result = self.fitted_result()
-        used = result.used.nonzero()[0]
-        directions = np.ascontiguousarray(self.components_[:, used].T)
-        return Projection(result.features, used, self.mean_[used], directions, self.nan_policy)
+        """The function from rows of X to scores."""
+        return self.fitted_result().projection(self.nan_policy)
 
     def to_dataset(self) -> xr.Dataset:
         """The labelled result: directions, loadings, patterns, spectrum and method details."""
@@ -196,13 +209,13 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
         """The names of the scores, such as "sir0" and "sir1"."""
         result = self.fitted_result()
         if input_features is not None:
-            names = result.features.text_names
+            names = result.features.columns.text_names
             if names is not None and not np.array_equal(names, input_features):
                 raise ValueError("input_features is not equal to feature_names_in_.")
-            if len(input_features) != result.features.size:
+            if len(input_features) != result.features.columns.size:
                 raise ValueError(
                     "input_features should have length equal to number of features "
-                    f"({result.features.size}), got {len(input_features)}."
+                    f"({result.features.columns.size}), got {len(input_features)}."
                 )
         prefix = self._name.lower()
         return np.array([f"{prefix}{k}" for k in range(len(result.components))], dtype=object)
@@ -219,7 +232,7 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
         """The arguments of `fit`, checked and aligned, before any pass over them."""
         self.check_parameters()
         source = read_source(X, beside, self.sample_dim, self.n_jobs, like, self._name)
-        if (asked := getattr(self, "n_components", None)) is not None:
+        if (asked := getattr(self, "n_components", None)) is not None and not source.has_labels:
             size = source.features.size
             within_limits(asked, Limit(size, f"X, with n_features = {size},"))
         return source
@@ -237,8 +250,11 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
         self.result_ = result
         self.components_, self.mean_ = result.components, result.mean
         self.eigenvalues_ = result.eigenvalues
-        self.n_components_, self.n_features_in_ = result.components.shape
-        if (names := result.features.text_names) is not None:
+        self.n_components_, self.n_features_in_ = (
+            len(result.components),
+            result.features.columns.size,
+        )
+        if (names := result.features.columns.text_names) is not None:
             self.feature_names_in_ = names
         return self
 
@@ -254,7 +270,8 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        tags.input_tags.allow_nan = self.nan_policy == "omit"
+        tags.input_tags.allow_nan = bool(self.nan_policy != "raise")
+        tags.input_tags.sparse = True
         return tags
 
     @property
@@ -273,4 +290,5 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
     def _fit(self, X: Any, **beside: Any) -> Self:
         with running(f"Fitting {self._name}"):
             data = self.read(X, **beside)
-            return self.conclude(self.estimate(data), data)
+            estimate = data.remember(("estimate", self), lambda: self.estimate(data))
+            return self.conclude(estimate, data)

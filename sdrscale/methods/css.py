@@ -13,7 +13,7 @@ from sdrscale.methods.base import Reducer, estimator
 from sdrscale.methods.fitting.assumptions import Assumptions
 from sdrscale.methods.fitting.estimate import Estimate, choose_n_components
 from sdrscale.methods.fitting.invariance import Holds, Invariance
-from sdrscale.methods.fitting.training import Training
+from sdrscale.methods.fitting.training import ResponseFunctions, Training
 from sdrscale.methods.moment import MomentMethod
 from sdrscale.methods.polynomial_index import PolynomialIndex
 from sdrscale.methods.searching import subspace_search as shared
@@ -140,10 +140,15 @@ class CSS(Reducer):
     def assumptions(self) -> Assumptions:
         return Assumptions(constant_variance=self.method.assumptions().constant_variance)
 
+    def first_functions(self, data: Training) -> ResponseFunctions:
+        shared.check_size(
+            "CSS", data, self.n_components or self.method.n_components or 1, self.degree
+        )
+        return self.method.first_functions(data)
+
     def estimate(self, data: Training) -> Estimate:
         method = self.method
         asked = method.n_components if self.n_components is None else self.n_components
-        shared.check_size("CSS", data, asked or 1, self.degree)
         functions = method.response_functions(data)
         moments = data.moments(functions)
         d = choose_n_components(asked, data, *method.limits(moments, functions))
@@ -217,7 +222,7 @@ class CSS(Reducer):
         most = self.choose_degree(data, d)
 
         def at(*degrees: int) -> Outcome:
-            options = data.whitening, d, degrees[0], self.loss
+            options = data, d, degrees[0], self.loss
             return search.run(
                 lambda rows: loss_on_rows(self.method, functions, rows, *options), degrees
             )

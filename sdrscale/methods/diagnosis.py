@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sdrscale.arrays import Array
 from sdrscale.engine import running
+from sdrscale.labels.cells import dense
 from sdrscale.labels.sampling import sample_rows
 from sdrscale.numerics.curvature import Departure, departures
 from sdrscale.version import __version__
@@ -48,8 +50,12 @@ def _measure(fit: Any, X: Any, sample_weight: Any) -> tuple[Departure, Departure
         return Departure(), Departure(), 0
     used = projection.columns
     size = int(np.clip(_MAX_VALUES // len(used), _MIN_ROWS, _MAX_ROWS))
+
+    def terms(cells: Any) -> Array:
+        return dense(projection.completed(projection.terms(cells)))
+
     # The scores ride along as the response, which keeps them beside their rows in any container.
-    block = sample_rows(fit, X, fit.transform(X), sample_weight, lambda x: x[:, used], size).block
+    block = sample_rows(fit, X, fit.transform(X), sample_weight, terms, size).block
     if block.n_rows < (least := 16 + 4 * fit.n_components_):
         raise ValueError(
             f"X has {block.n_rows} complete rows, too few to judge its shape. Give {least} or more."

@@ -19,7 +19,6 @@ from sdrscale.numerics.fourier.response import Response, looks_nominal
 from sdrscale.numerics.fourier.score_matching import choose_basis, default_shrinkage
 from sdrscale.numerics.fourier.tuning import X_VARIANCES, Y_VARIANCES, instability
 from sdrscale.numerics.fourier.waves import Frequencies
-from sdrscale.numerics.local.sample import MAX_LEVELS
 from sdrscale.numerics.whitening import Whitening
 
 if TYPE_CHECKING:
@@ -135,8 +134,8 @@ def _response(method: Fourier, data: Training, centred: bool) -> Response:
 
 
 def _class_codes(method: Fourier, data: Training) -> Array | None:
-    """The values of a numeric y, if they are few and stand for classes in no order."""
-    if (values := data.ranks().distinct(MAX_LEVELS)) is None:
+    """The values of a numeric y, if they stand for classes in no order."""
+    if (values := data.levels()) is None:
         return None
     rows = sample_of(method, data)
     nominal = looks_nominal(data.whitening.apply(rows.X), rows.y[:, 0], rows.weights)

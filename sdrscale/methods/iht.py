@@ -7,7 +7,7 @@ from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
 from sdrscale.methods.fitting.assumptions import Assumptions
 from sdrscale.methods.fitting.estimate import Estimate, Limit, choose_n_components
-from sdrscale.methods.fitting.training import Training
+from sdrscale.methods.fitting.training import ResponseFunctions, Training
 from sdrscale.methods.phd import hessian, hessian_functions
 from sdrscale.numerics.inverse.response_bases import Powers
 
@@ -65,6 +65,10 @@ class IHT(Reducer):
 
     def assumptions(self) -> Assumptions:
         return Assumptions(linearity=True)
+
+    def first_functions(self, data: Training) -> ResponseFunctions:
+        data.require_numeric_response(self._name)
+        return Powers.standardised(data.survey, second_order=not self.residuals)
 
     def estimate(self, data: Training) -> Estimate:
         data.require_numeric_response(self._name)

@@ -13,7 +13,7 @@ from sdrscale.methods.base import Reducer, estimator
 from sdrscale.methods.fitting.assumptions import Assumptions
 from sdrscale.methods.fitting.estimate import Estimate, choose_n_components
 from sdrscale.methods.fitting.invariance import Holds, Invariance
-from sdrscale.methods.fitting.training import Training
+from sdrscale.methods.fitting.training import ResponseFunctions, Training
 from sdrscale.methods.sir import SIR
 from sdrscale.numerics.inverse.discrepancy import Discrepancy
 from sdrscale.numerics.inverse.slope_covariance import SlopeInfluence
@@ -105,6 +105,9 @@ class IRE(Reducer):
     def assumptions(self) -> Assumptions:
         return Assumptions(linearity=True)
 
+    def first_functions(self, data: Training) -> ResponseFunctions:
+        return self.slicer().response_functions(data)
+
     def estimate(self, data: Training) -> Estimate:
         slicer = self.slicer()
         slices, moments = _slice(slicer, data)
@@ -137,13 +140,15 @@ class IRE(Reducer):
 class _Slicer(SIR):
     """SIR's slices, in fewer number and under IRE's name."""
 
+    takes_many_levels = False
+
     @property
     def _name(self) -> str:
         return "IRE"
 
     def default_slices(self, n: float, data: Training) -> tuple[float, int]:
         slopes = min(n / _ROWS_PER_SLOPE, _AUTO_SLOPES)
-        most = max(1 + int(slopes / data.n_features), 3 if n > 2 * data.n_features + 1 else 2)
+        most = max(1 + int(slopes / data.rows.n_free), 3 if n > 2 * data.rows.n_free + 1 else 2)
         few, count = super().default_slices(n, data)
         return min(few, most), min(count, most)
 

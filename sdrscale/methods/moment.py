@@ -56,7 +56,10 @@ class MomentMethod(Reducer):
         return Assumptions(True, self.second_order, f"CSS({self._name}())")
 
     def estimate(self, data: Training) -> Estimate:
-        return self.solve(data, self.response_functions(data))
+        return self.solve(data, self.first_functions(data))
+
+    def first_functions(self, data: Training) -> ResponseFunctions:
+        return data.remember(("functions", self), lambda: self.response_functions(data))
 
     def solve(self, data: Training, functions: Any) -> Estimate:
         moments = data.moments(functions)

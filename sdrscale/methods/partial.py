@@ -28,7 +28,7 @@ MAX_GROUPS = 256
 
 def estimate_within_groups(method: SlicedMethod, data: Training) -> Estimate:
     """The groups' candidate matrices, averaged by weight and whitened by the pooled covariance."""
-    functions, labels = _slice_each_group(method, data)
+    functions, labels = slice_each_group(method, data)
     moments, parts = data.moments(functions), [slice(*run) for run in pairwise(functions.bounds)]
     shares = np.array([moments.shares[part].sum() for part in parts])
     means = np.array([moments.first[part].sum(axis=0) for part in parts]) / shares[:, None]
@@ -57,7 +57,7 @@ def estimate_within_groups(method: SlicedMethod, data: Training) -> Estimate:
     )
 
 
-def _slice_each_group(method: SlicedMethod, data: Training) -> tuple[GroupedSlices, Array]:
+def slice_each_group(method: SlicedMethod, data: Training) -> tuple[GroupedSlices, Array]:
     labels = data.rows.group_labels
     assert labels is not None
     if len(labels) > MAX_GROUPS:

@@ -24,6 +24,7 @@ from sdrscale.numerics.search.forward import (
 from sdrscale.numerics.search.grassmann import Descent, descend
 from sdrscale.numerics.search.monomials import count_monomials, highest_degree
 from sdrscale.numerics.search.resistance import Resistance
+from sdrscale.numerics.slicing import FEW_LEVELS
 
 _DEFAULT_STARTS = 10
 _ROWS_PER_TERM, _MOST_AUTOMATIC_TERMS, _HIGHEST_DEGREE = 8, 90, 8
@@ -134,7 +135,11 @@ class PolynomialIndex(Reducer):
         def learn() -> Resistance:
             rows = sample._replace(X=data.whitening.apply(sample.X))
             central = self.target == "central"
-            targets = Targets.of(rows, data.n_classes, values=not central, spread=central)
+            levels = data.levels(0) if central and not data.n_classes else None
+            if levels is not None and len(levels) > FEW_LEVELS:
+                targets = Targets.of_levels(rows, levels)
+            else:
+                targets = Targets.of(rows, data.n_classes, values=not central, spread=central)
             return Resistance.of(rows, data.whitening, targets)
 
         return data.remember(("resistance", self.target, self.random_state), learn)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -16,15 +16,14 @@ from sdrscale.methods.base import estimator
 from sdrscale.methods.fitting.estimate import Estimate, Limit
 from sdrscale.methods.fitting.history import History
 from sdrscale.methods.fitting.invariance import Holds, Invariance
-from sdrscale.methods.fitting.training import Training
-from sdrscale.methods.partial import estimate_within_groups
+from sdrscale.methods.fitting.training import ResponseFunctions, Training
+from sdrscale.methods.partial import estimate_within_groups, slice_each_group
 from sdrscale.methods.streaming import OnePassMethod
 from sdrscale.numerics.histogram import Ranks
 from sdrscale.numerics.moments import Moments
 from sdrscale.numerics.slices import Slices
-from sdrscale.numerics.slicing import equal_weight_edges
+from sdrscale.numerics.slicing import FEW_LEVELS, MANY_LEVELS, equal_weight_edges, find_levels
 
-_FEW_VALUES = 20
 _MAX_MOMENT_BYTES = 2**32
 _FEWER_SLICES = "Lower n_slices, or join classes."
 
@@ -36,8 +35,9 @@ class SlicedMethod(OnePassMethod):
     Parameters
     ----------
     n_slices : int, "auto" or "classes"
-        "auto" gives each value its own slice when y has at most 20, and else takes 10 slices
-        for first moments and 5 for second; fewer when n is small. "classes" gives each value
+        "auto" gives each value its own slice when y has at most 20, or at most 200 with 10 rows
+        each. Otherwise it takes 10 slices for first moments and 5 for second; fewer when n is
+        small. "classes" gives each value
         its own. Text, boolean and categorical y always get one slice per class. Each of q
         responses is cut into the q-th root of this many, and at least two.
     slice_edges : sequence of float, optional
@@ -46,6 +46,9 @@ class SlicedMethod(OnePassMethod):
 
     n_slices: int | str = "auto"
     slice_edges: Any = None
+
+    #: Whether "auto" gives each of many well-filled values a slice.
+    takes_many_levels: ClassVar[bool] = True
 
     def check_parameters(self) -> None:
         super().check_parameters()
@@ -77,6 +80,11 @@ class SlicedMethod(OnePassMethod):
             covariance pooled within groups, and the groups' matrices are averaged by weight.
         """
         return self._fit(X, y=y, sample_weight=sample_weight, groups=groups)
+
+    def first_functions(self, data: Training) -> ResponseFunctions:
+        if data.rows.group_labels is None:
+            return super().first_functions(data)
+        return slice_each_group(self, data)[0]
 
     def estimate(self, data: Training) -> Estimate:
         if data.rows.group_labels is None:
@@ -118,7 +126,7 @@ class SlicedMethod(OnePassMethod):
     def default_slices(self, n: float, data: Training) -> tuple[float, int]:
         """For "auto": the most values that each get a slice, and the slices for any other y."""
         count = min(5, int(n / 10)) if self.second_order else min(10, int(n / 5))
-        return min(_FEW_VALUES, n / 3), count
+        return min(FEW_LEVELS, n / 3), count
 
     def edges(self, data: Training, ranks_of: Callable[[int], Ranks], column: int) -> Array:
         if self.slice_edges is not None:
@@ -137,7 +145,10 @@ class SlicedMethod(OnePassMethod):
         if isinstance(count, str):
             n = ranks.weight * (1 + 1e-9)
             few, count = self.default_slices(n, data)
-            if (values := ranks.distinct(int(few ** (1 / data.n_responses)))) is not None:
+            # The share of the rows that a group holds, where the fit is partial.
+            n_rows = data.n_rows * n / data.survey.weight if self.takes_many_levels else 0
+            n_rows *= data.n_responses == 1
+            if (values := find_levels(ranks, n_rows, few ** (1 / data.n_responses))) is not None:
                 return values[:-1]
         return equal_weight_edges(ranks, max(math.ceil(count ** (1 / data.n_responses) - 1e-9), 2))
 
@@ -192,11 +203,11 @@ class SlicedMethod(OnePassMethod):
         """The most distinct values of y that each get their own slice."""
         if classes is not None or self.n_slices == "classes":
             return MAX_CLASSES
-        return max(_FEW_VALUES, 0 if isinstance(self.n_slices, str) else self.n_slices)
+        return max(MANY_LEVELS, 0 if isinstance(self.n_slices, str) else self.n_slices)
 
     def _why_not_running(self) -> str:
         return (
             f"{self._name} needs slice_edges or class labels to take rows in batches, because "
             "slices of equal weight depend on all of y. Give slice_edges for one numeric response, "
-            f'or n_slices="classes" if y holds more than {_FEW_VALUES} class codes.'
+            f'or n_slices="classes" if y holds more than {MANY_LEVELS} class codes.'
         )

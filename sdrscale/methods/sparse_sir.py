@@ -138,5 +138,5 @@ class SparseSIR(SIR):
 
         details = {"selected": Detail(selected, ("feature",))}
         blocks = data.blocks.map(lambda block: block._replace(X=block.X.take(chosen, axis=1)))
-        reduction = Reduction(rows.columns, spread, lift, details)
+        reduction = Reduction(rows.columns, spread, lift, details, data)
         return Training(standing_in(rows, blocks, len(chosen)), 0.0, reduction)

@@ -10,8 +10,12 @@ from sklearn.exceptions import NotFittedError
 from sdrscale.arrays import Array
 from sdrscale.engine import running
 from sdrscale.labels.cleaning import clean
+from sdrscale.labels.features import Features
+from sdrscale.labels.joining import too_many_names
 from sdrscale.labels.result import Result
+from sdrscale.labels.text import is_identifier
 from sdrscale.methods.base import estimator
+from sdrscale.methods.fitting import far_rows
 from sdrscale.methods.fitting.estimate import Estimate
 from sdrscale.methods.fitting.history import History
 from sdrscale.methods.fitting.preparation import MAX_FEATURES, require_variation
@@ -21,6 +25,8 @@ from sdrscale.methods.moment import MomentMethod
 
 #: Larger sums would make up most of a saved fit, so `fit` drops them; `partial_fit` never does.
 _KEPT_BYTES = 2**24
+#: Labels that are nearly all different may yet repeat, so this many are kept in the sums.
+_MOST_NAMES = 1000
 
 
 class _Waiting(NamedTuple):
@@ -47,15 +53,15 @@ class OnePassMethod(MomentMethod):
             raise ValueError("degree has changed since the rows were summed. Fit them again.")
 
     def estimate(self, data: Training) -> Estimate:
-        functions = self.response_functions(data)
+        functions = self.first_functions(data)
         estimate = self.solve(data, functions)
         if data.reduction is None and data.sums(functions).second.nbytes <= _KEPT_BYTES:
             try:
                 running, values = self.running_functions(data)
+                if running == functions:
+                    estimate.state = History.of(data, running, values).to_state()
             except ValueError:  # partial_fit says why, if it is ever called
-                return estimate
-            if running == functions:
-                estimate.state = History.of(data, running, values).to_state()
+                pass
         return estimate
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -70,16 +76,22 @@ class OnePassMethod(MomentMethod):
             earlier = self._history()
             like = earlier.features if earlier else None
             source = self.open_source(X, like, y=y, sample_weight=sample_weight)
-            self._check_width(source.features.size)
-            batch = Training(clean(source, self.nan_policy, earlier.columns if earlier else None))
+            unmasked = earlier.columns if earlier and earlier.features.coding is None else None
+            batch = Training(clean(source, self.nan_policy, unmasked, as_batch=True))
+            self._check_terms(batch.rows.features, batch.n_rows)
             omitted = vars(self).get("_waiting", _Waiting(None, "")).n_omitted
             if batch.n_rows:
                 history = History.of(batch, *self.running_functions(batch)).omitting(omitted)
+                if (bulk := far_rows.screen(self, batch, self.prepare)) is not batch:
+                    raise ValueError(
+                        f"fit would warn: {bulk.rows.notes[0]} A batch cannot be judged against "
+                        "the other rows, so correct or drop those values."
+                    )
                 return self._settle(earlier.merge(history) if earlier else history)
             omitted += batch.survey.n_missing
             if earlier:
                 return self._settle(earlier.omitting(omitted))
-            self._waiting = _Waiting(None, 'nan_policy="omit" dropped them all.', omitted)
+            self._waiting = _Waiting(None, "The nan_policy dropped them all.", omitted)
             return self
 
     def merge(self, other: Self) -> Self:
@@ -130,10 +142,14 @@ class OnePassMethod(MomentMethod):
                 "or merge."
             )
 
-    def _check_width(self, size: int) -> None:
-        if size > MAX_FEATURES:
+    def _check_terms(self, features: Features, n_rows: int) -> None:
+        for column, levels in features.coding.levels.items() if features.coding else ():
+            if len(levels) > _MOST_NAMES and is_identifier(len(levels), n_rows):
+                raise ValueError(too_many_names(features.columns.name(column)))
+        if features.size > MAX_FEATURES:
             raise ValueError(
-                f"X has {size:,} features, but partial_fit takes at most {MAX_FEATURES:,}. Use fit."
+                f"X has {features.size:,} features, but partial_fit takes at most "
+                f"{MAX_FEATURES:,}. Use fit."
             )
 
     def _history(self) -> History | None:
@@ -144,15 +160,17 @@ class OnePassMethod(MomentMethod):
         if not self.result_.state:
             raise ValueError(
                 f"This {self._name} kept no sums that more rows can join. Sliced methods need "
-                "slice_edges or class labels for that, and a fit with groups, residuals, very "
-                "many features or very few rows keeps none. Call partial_fit from the first batch."
+                "slice_edges or class labels for that, and a fit with groups, residuals, gaps in "
+                "a grid, very many features or very few rows keeps none. Call partial_fit from "
+                "the first batch."
             )
         return History.from_state(self.result_.state, self.result_.features)
 
     def _settle(self, history: History) -> Self:
         """Become the fit on these rows, or wait with them if one fit would refuse them."""
         self.check_merged(history)
-        rows, tally = history.rows_and_tally()
+        self._check_terms(history.features, history.tally.survey.n_rows)
+        rows, tally = history.without_identifiers().rows_and_tally()
         data = Training(rows, float(self.regularization or 0))
         try:
             require_variation(rows, bool(self.regularization))

@@ -11,6 +11,8 @@ from sdrscale.numerics.sums import Sums
 
 #: Stands for the share of an empty slice, whose sums are exactly zero.
 _LEAST_SHARE = 1e-300
+#: Of a chi-squared statistic, whose tail is far heavier for a handful of rows than in the limit.
+_PLAIN_DEVIATIONS = 10
 
 
 class Moments(NamedTuple):
@@ -40,6 +42,24 @@ class Moments(NamedTuple):
             second = back @ second @ matrix
         covariance = back @ self.covariance @ matrix
         return Moments(self.shares, self.first @ matrix, second, covariance, self.gram)
+
+    def muted(self, axes: Array) -> Moments:
+        """With the second moments among these orthonormal axes (p, k) unrelated to y."""
+        if not (axes.size and self.second.size):
+            return self
+        expected = self.shares[: len(self.second), None, None] * self.covariance
+        excess = axes.T @ (self.second - expected) @ axes
+        return self._replace(second=self.second - axes @ excess @ axes.T)
+
+    def depends_on(self, columns: Array, n: int) -> Array:
+        """Whether each of these entries of v is plainly correlated with the second-order b."""
+        count = len(self.second)
+        variances = self.shares[:count]
+        if len(self.gram):
+            variances = self.gram.diagonal()[:count] - variances**2
+        squares = self.first[:count, columns] ** 2 / self.covariance.diagonal()[columns]
+        statistic = n * (squares / np.maximum(variances, _LEAST_SHARE)[:, None]).sum(axis=0)
+        return statistic > count + _PLAIN_DEVIATIONS * np.sqrt(2 * count)
 
     @property
     def n_occupied(self) -> int:

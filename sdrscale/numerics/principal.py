@@ -10,6 +10,7 @@ import numpy as np
 from sdrscale.arrays import Array
 from sdrscale.engine import Block, Blocks
 from sdrscale.engine.block import concatenate
+from sdrscale.numerics.sparse_sums import shifted
 from sdrscale.numerics.spectra import resolved_eigh
 from sdrscale.numerics.spread import Spread
 from sdrscale.numerics.whitening import RESOLUTION
@@ -45,13 +46,32 @@ def from_row_products(blocks: Blocks, spread: Spread) -> Principal:
     for top, left, tile in grid.pairs(lambda a, b: [(a.start, b.start, a.X @ b.X.T)]):
         down, across = slice(top, top + tile.shape[0]), slice(left, left + tile.shape[1])
         products[down, across], products[across, down] = tile, tile.T
+
+    def combine(mixture: Array) -> Array:
+        return grid.reduce(lambda block: block.X.T @ mixture[block.start :][: block.n_rows])
+
+    return _decompose(rows, products, combine, blocks.source.n_jobs)
+
+
+def from_sparse_rows(blocks: Blocks, spread: Spread, origin: Array) -> Principal:
+    """As `from_row_products`, with the centring applied to the products."""
+    rows = blocks.gather(lambda piece: piece)
+    v = (shifted(rows.X, origin) * spread.inverse_scale).tocsr()
+    mean = (spread.mean - origin) * spread.inverse_scale
+    products = (v @ v.T).toarray() - (v @ mean)[:, None] - v @ mean + mean @ mean
+
+    def combine(mixture: Array) -> Array:
+        return v.T @ mixture - np.outer(mean, mixture.sum(axis=0))
+
+    return _decompose(rows, products, combine, blocks.source.n_jobs)
+
+
+def _decompose(
+    rows: Block, products: Array, combine: Callable[[Array], Array], n_jobs: int | None
+) -> Principal:
+    """`combine` turns mixtures (n, d) of the standardised rows into directions (p, d)."""
     roots = np.sqrt(rows.weights / rows.weights.sum())[:, None]
     variances, vectors = resolved_eigh(products * roots * roots.T, RESOLUTION)
     by_row = roots * vectors / np.sqrt(variances)  # each axis as a combination of the rows
-
-    def expand(basis: Array) -> Array:
-        mixture = by_row[:, : len(basis)] @ basis
-        return grid.reduce(lambda block: block.X.T @ mixture[block.start :][: block.n_rows])
-
-    scores = Blocks.of(rows._replace(X=products @ by_row), blocks.items.n_jobs)
-    return Principal(variances, scores, expand)
+    scores = Blocks.of(rows._replace(X=products @ by_row), n_jobs)
+    return Principal(variances, scores, lambda basis: combine(by_row[:, : len(basis)] @ basis))

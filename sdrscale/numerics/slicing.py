@@ -10,6 +10,20 @@ from sdrscale.arrays import Array
 from sdrscale.kernels.ranking import accumulate_shares, cut_evenly
 from sdrscale.numerics.histogram import ROUNDING, Histogram, Ranks
 
+#: A numeric y may hold class codes if it has this few values, or at most this many that each
+#: have enough rows to estimate a class's mean.
+FEW_LEVELS, MANY_LEVELS = 20, 200
+_ROWS_PER_LEVEL = 10
+
+
+def find_levels(ranks: Ranks, n_rows: float, few: float = FEW_LEVELS) -> Array | None:
+    """The distinct values of y, if they may stand for classes."""
+    values = ranks.distinct(int(max(few, min(MANY_LEVELS, n_rows / _ROWS_PER_LEVEL))))
+    if values is None or len(values) <= few:
+        return values
+    fewest = ranks.histogram.weight.min() / ranks.weight * n_rows
+    return values if fewest > _ROWS_PER_LEVEL - 1e-6 else None
+
 
 def equal_weight_edges(ranks: Ranks, n_slices: int) -> Array:
     """The greatest value of each slice but the last, for at most n_slices slices.

@@ -8,7 +8,7 @@ import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.engine import Block
-from sdrscale.kernels.centres import shift_sums
+from sdrscale.kernels.centres import column_moments, shift_sums
 from sdrscale.kernels.compilation import read_only
 from sdrscale.kernels.slice_sums import add_within_slices, center_columns, center_rows
 
@@ -72,6 +72,12 @@ class Sums(NamedTuple):
         moved = self.origin.copy(), self.totals.copy(), self.first.copy(), self.second.copy()
         shift_sums(shift, *moved)
         return Sums(*moved, self.gram)
+
+    def mean_and_variance(self) -> tuple[Array, Array]:
+        """Of each column. They may be NaN or infinite, and then give no warning."""
+        found = np.empty((2, len(self.origin)))
+        column_moments(self.origin, self.totals.item(0), self.first, self.second, found)
+        return found[0], found[1]
 
     def centred(self) -> Sums:
         """The sums about the mean, which becomes the origin."""

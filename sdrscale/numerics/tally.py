@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -81,10 +82,11 @@ class Tally:
         survey = survey._replace(mean=mean, variance=slope**2 * survey.variance, low=low, high=high)
         return Tally(survey, self.sums, functions, values)
 
-    def reordered(self, columns: Array) -> Tally:
+    def mapped(self, matrix: Any) -> Tally:
+        """Of x @ matrix, for a sparse matrix."""
         own = self.sums
-        second = own.second[:, columns[:, None], columns]
-        sums = Sums(own.origin[columns], own.totals, own.first[:, columns], second, own.gram)
+        second = np.array([(square @ matrix).T @ matrix for square in own.second])
+        sums = Sums(own.origin @ matrix, own.totals, own.first @ matrix, second, own.gram)
         return replace(self, sums=sums)
 
     def to_arrays(self) -> dict[str, Array]:

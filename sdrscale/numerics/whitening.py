@@ -45,6 +45,16 @@ def whiten(mean: Array, covariance: Array, ridge: float | Array = 0.0) -> Whiten
     return Whitening(mean, covariance, scale, rows[:rank].T, kept[:rank])
 
 
+def whiten_without(mean: Array, covariance: Array, spare: Array) -> Whitening:
+    """As `whiten`, with the columns listed as spare set aside whatever their place."""
+    others = np.setdiff1d(np.arange(len(mean)), spare)
+    part = whiten(mean[others], covariance[np.ix_(others, others)])
+    matrix = np.zeros((len(mean), part.rank))
+    matrix[others] = part.matrix
+    scale = np.sqrt(np.maximum(covariance.diagonal(), 0))
+    return Whitening(mean, covariance, scale, matrix, others[part.kept])
+
+
 def whiten_rows(values: Array, weight: Array) -> Whitening:
     return whiten(*mean_and_covariance(values, weight))
 

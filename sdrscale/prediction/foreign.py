@@ -10,8 +10,11 @@ from sklearn.base import is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
 from sdrscale.arrays import Array
+from sdrscale.engine.block import rows_per_block, split_rows
+from sdrscale.labels.cells import dense
 from sdrscale.labels.cleaning import Rows
 from sdrscale.labels.features import Features
+from sdrscale.labels.projection import Projection
 from sdrscale.labels.wording import missing_values
 from sdrscale.methods.fitting.preparation import require_variation
 from sdrscale.prediction.rows import indicators
@@ -23,18 +26,22 @@ _LEAST_FOREIGN_ROWS = 2**10
 
 @dataclass(frozen=True, eq=False)
 class ForeignScores:
-    """A fitted transformer as a function from (n, p) floats to scores, like a `Projection`."""
+    """A fitted transformer as a function from rows of X to scores, like a `Projection`."""
 
     transformer: Any
     features: Features
     columns: Array  # the features that it was fitted on
+    fills: Array
     nan_policy: str
 
-    def __call__(self, X: Array) -> Array:
-        X = X.reshape(len(X), self.features.size)[:, self.columns].astype(float)
+    def __call__(self, X: Any) -> Array:
+        runs = split_rows(X.shape[0], rows_per_block(self.features.size))
+        return np.concatenate([self._score(X[run]) for run in runs])
+
+    def _score(self, cells: Any) -> Array:
+        reader = Projection(self.features, self.columns, self.fills, np.empty(0), self.nan_policy)
+        X = dense(reader.completed(reader.terms(cells))).astype(float)
         missing = ~np.isfinite(X)
-        if self.nan_policy == "raise" and missing.any():
-            raise ValueError(missing_values(self.features.worst(self.columns, missing.sum(axis=0))))
         # scikit-learn refuses an empty table, which an empty chunk is.
         filled = np.where(missing, 0, X) if len(X) else np.zeros((1, X.shape[1]))
         scores = np.array(self.transformer.transform(filled), dtype=float)

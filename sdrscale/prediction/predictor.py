@@ -19,7 +19,7 @@ from sdrscale.labels.features import Features
 from sdrscale.labels.outputs import Output, map_rows
 from sdrscale.labels.source import Source, read_predictors, read_source
 from sdrscale.methods.base import Reducer, estimator
-from sdrscale.methods.fitting.parameters import check_reading
+from sdrscale.methods.fitting.parameters import IMPUTE_BY_DEFAULT, check_reading, is_default
 from sdrscale.methods.fitting.storable import Storable
 from sdrscale.methods.fitting.training import Training
 from sdrscale.numerics.local.smoother import Surface
@@ -68,7 +68,7 @@ class Predictor(Storable, BaseEstimator):
     reducer: Any = None
     _: KW_ONLY
     bandwidth: float | str = "auto"
-    nan_policy: str = "raise"
+    nan_policy: str = IMPUTE_BY_DEFAULT
     n_jobs: int | None = None
     sample_dim: Any = None
     random_state: int = 0
@@ -88,8 +88,8 @@ class Predictor(Storable, BaseEstimator):
             surface = self._fit_surface(rows, d)
         state |= self._describe_response(rows, y)
         state |= {"surface_": surface._asdict(), "bandwidth_": surface.bandwidth}
-        state |= {"n_features_in_": trial.features_.size}
-        if (names := trial.features_.text_names) is not None:
+        state |= {"n_features_in_": trial.features_.columns.size}
+        if (names := trial.features_.columns.text_names) is not None:
             state["feature_names_in_"] = names
         self._forget_fit()
         return self.restore(state)
@@ -106,7 +106,8 @@ class Predictor(Storable, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self._setting("nan_policy") == "omit"
+        tags.input_tags.allow_nan = bool(self._setting("nan_policy") != "raise")
+        tags.input_tags.sparse = True
         return tags
 
     if TYPE_CHECKING:  # set through `restore`
@@ -120,9 +121,8 @@ class Predictor(Storable, BaseEstimator):
     def _setting(self, name: str) -> Any:
         """Our own value where it is not the default, and else the reducer's."""
         own = getattr(self, name)
-        is_default = own is None or (name == "nan_policy" and own == "raise")
-        inherits = is_default and isinstance(self.reducer, Reducer)
-        return getattr(self.reducer, name) if inherits else own
+        theirs = getattr(self.reducer, name) if isinstance(self.reducer, Reducer) else None
+        return theirs if is_default(own) and not is_default(theirs) else own
 
     def _check_parameters(self) -> None:
         check_number("bandwidth", self.bandwidth, "auto", above=1e-6, below=1e6)
@@ -141,9 +141,13 @@ class Predictor(Storable, BaseEstimator):
             rows = clean(self.open_source(X, y, sample_weight, None), self.nan_policy)
             d = fit_foreign(reducer, self._encoded(rows), self.random_state)
             layout = {"features_": rows.features, "columns_": rows.columns}
+            layout["fills_"] = (
+                rows.design.spread.mean if rows.design else np.zeros(len(rows.columns))
+            )
             return {"reducer_": reducer, "n_components_": d} | layout
         for name in ("nan_policy", "n_jobs", "sample_dim"):
-            setattr(reducer, name, self._setting(name))
+            value = self._setting(name)
+            setattr(reducer, name, str(value) if name == "nan_policy" else value)
         data = reducer.read(X, y, sample_weight)
         if (rows := self._encoded(data.rows)) is not data.rows:
             data = Training(rows, data.ridge, data.reduction)
@@ -174,7 +178,9 @@ class Predictor(Storable, BaseEstimator):
     def _to_scores(self) -> RowFunction:
         if isinstance(self.reducer_, Reducer):
             return self.reducer_.projection()
-        return ForeignScores(self.reducer_, self.features_, self.columns_, self.nan_policy)
+        return ForeignScores(
+            self.reducer_, self.features_, self.columns_, self.fills_, self.nan_policy
+        )
 
     def _smoothed(self) -> RowFunction:
         """From (n, p) floats to the (n, q) values of the surface."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.engine import Block
-from sdrscale.labels.cleaning import Rows, clean
+from sdrscale.labels.cleaning import Rows, clean_responses
 from sdrscale.labels.features import Features
 from sdrscale.labels.source import Source
 from sdrscale.numerics.histogram import Ranks
@@ -22,7 +22,9 @@ def scored_rows(source: Source, to_scores: Callable[[Array], Array], nan_policy:
     """The complete rows, with scores in place of X."""
     blocks = source.blocks.map(lambda block: _scored(block, to_scores))
     # Scores have no masked cells, so cleaning need not look for any.
-    return clean(source._replace(features=Features.of_table(1), blocks=blocks), nan_policy)
+    return clean_responses(
+        source._replace(features=Features.of_table(1), blocks=blocks), nan_policy
+    )
 
 
 def as_classes(rows: Rows, most: int, method: str) -> Rows:
@@ -69,12 +71,15 @@ def indicators(codes: Array, n_classes: int) -> Array:
 
 
 def _recoded(rows: Rows, recode: Callable[[Array], Array], classes: Array | None) -> Rows:
-    def convert(block: Block) -> Block:
-        return block._replace(y=recode(block.y).astype(float))
+    def convert(y: Array) -> Array:
+        return recode(y).astype(float)
 
-    blocks, responses = rows.blocks.map(convert), rows.responses.map(convert)
+    blocks, responses = rows.blocks.with_responses(convert), rows.responses.with_responses(convert)
     survey = responses.reduce(Survey.of)._replace(n_missing=rows.survey.n_missing)
-    return replace(rows, blocks=blocks, responses=responses, survey=survey, classes=classes)
+    cells = rows.cells and rows.cells.with_responses(convert)
+    return replace(
+        rows, blocks=blocks, cells=cells, responses=responses, survey=survey, classes=classes
+    )
 
 
 def _scored(block: Block, to_scores: Callable[[Array], Array]) -> Block:

@@ -59,7 +59,7 @@ def test_mixed_numeric_columns_equal_their_values(X, y):
     assert_same_fit(sdr.DR().fit(table, y), sdr.DR().fit(table.astype(float).to_numpy(), y))
 
 
-def test_polars_nulls_are_missing_and_text_is_refused(X, y):
+def test_polars_nulls_are_missing_and_dates_are_refused(X, y):
     table = pl.DataFrame(X, list("abcde")).with_columns(
         pl.when(pl.col("c") < 2).then(pl.col("c")), pl.col("e") > 0
     )
@@ -68,8 +68,8 @@ def test_polars_nulls_are_missing_and_text_is_refused(X, y):
     assert_same_fit(fit, sdr.DR().fit(values[kept], labels[kept]))
     scores = fit.transform(table[table.columns[::-1]])
     np.testing.assert_allclose(scores.to_numpy()[kept], fit.transform(values[kept]), atol=1e-12)
-    with pytest.raises(ValueError, match="'code' of dtype String"):
-        sdr.DR().fit(table.with_columns(code=pl.lit("01")), y)
+    with pytest.raises(ValueError, match="'day' of dtype Date"):
+        sdr.DR().fit(table.with_columns(day=pl.date(2020, 1, 1)), y)
 
 
 def test_transform_follows_the_nan_policy(X, y):

@@ -6,7 +6,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.sparse
+from sklearn.base import clone
 
 import sdrscale as sdr
 from tests.support import assert_same_fit, assert_same_subspace, base_data, gap
@@ -91,8 +91,28 @@ def test_rare_classes_and_integer_codes_get_their_own_slices(X, y):
         assert sdr.SIR().fit(X, rare.astype(float)).n_slices_ == 2
     assert sdr.SIR().fit(X, np.array([3, 10, 999])[np.digitize(y, [-1, 1])]).n_slices_ == 3
     codes = np.arange(len(y)) % 30
-    assert sdr.SIR().fit(X, codes).n_slices_ == 10
-    assert sdr.SIR(n_slices="classes").fit(X, codes).n_slices_ == 30
+    assert sdr.SIR().fit(X[:200], codes[:200]).n_slices_ == 10
+    assert sdr.SIR(n_slices="classes").fit(X[:200], codes[:200]).n_slices_ == 30
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        sdr.SIR(),
+        sdr.DR(),
+        sdr.MAVE(target="central"),
+        sdr.Fourier(),
+        sdr.PolynomialIndex(target="central"),
+    ],
+    ids=repr,
+)
+def test_thirty_class_codes_equal_the_same_classes_in_text(estimator, lazy):
+    rng = np.random.default_rng(0)
+    codes = rng.permutation(900) % 30
+    X = rng.normal(size=(900, 5)) + np.pad(2 * rng.normal(size=(30, 2)), [(0, 0), (0, 3)])[codes]
+    expected = clone(estimator).fit(X, np.char.zfill(codes.astype(str), 2))
+    assert gap(clone(estimator).fit(da.from_array(X, 400) if lazy else X, codes), expected) < 0.02
 
 
 def test_tiny_classes_and_samples_give_finite_fits(method, X, y):
@@ -206,13 +226,11 @@ REFUSALS = {
     "2000 rows but y has 1999": lambda X, y: (X, y[:-1]),
     "X has 2000 rows but y has 1999": lambda X, y: (da.from_array(X, 500), da.from_array(y[:-1])),
     "must be 2-d": lambda X, y: (X[:, 0], y),
-    "sparse": lambda X, y: (scipy.sparse.csr_matrix(X), y),
     "too large to square": lambda X, y: (X * 1e200, y),
-    "'code' of dtype": lambda X, y: (pd.DataFrame(X).assign(code="01"), y),
     "text in column 0": lambda X, y: (X.astype(str).astype(object), y),
     "'day' of dtype datetime": lambda X, y: (pd.DataFrame(X).assign(day=pd.Timestamp(0)), y),
     "'z' of dtype complex": lambda X, y: (pd.DataFrame(X).assign(z=1j), y),
-    "'k' of dtype category": lambda X, y: (pd.DataFrame(X).assign(k=pd.Categorical(y > 0)), y),
+    "'lists' of dtype object": lambda X, y: (pd.DataFrame(X).assign(lists=list(X)), y),
     "y has dtype datetime": lambda X, y: (X, np.arange(len(y)).astype("datetime64[D]")),
 }
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.kernels.signs import turn_to_positive
+from sdrscale.labels.coding import GAP, VALUE
 from sdrscale.labels.features import Features
 from sdrscale.labels.result import Detail, Result
 from sdrscale.labels.wording import counted
@@ -38,7 +39,7 @@ class Estimate:
     #: Points (..., r) of z-space, such as slice means, to be reported by their scores.
     points: dict[str, Detail] = field(default_factory=dict)
     warnings: tuple[Warning, ...] = ()
-    state: dict[str, Array] = field(default_factory=dict)
+    state: dict[str, Any] = field(default_factory=dict)
 
 
 def choose_n_components(asked: int | None, data: Training, *limits: Limit) -> int:
@@ -84,11 +85,18 @@ def to_result(estimate: Estimate, data: Training) -> tuple[Result, list[Warning]
         # What a method says of each stand-in column would be mistaken for the features of X.
         details |= {k: v for k, v in estimate.details.items() if "feature" not in v.dims}
         details |= reduction.details
+    notes = [*_set_aside(columns, used, scale, features), *data.rows.notes]
+    if features.coding is not None:
+        directions = centre_levels(directions, mean, features, columns)
+        for own in features.coding.factors if len(columns) == features.size else ():
+            used[own] = used[own].any()
+    if (design := (reduction.whole if reduction else data).rows.design) and design.n_imputed.any():
+        details["n_imputed"] = Detail(design.n_imputed, ("feature",))
     turn_to_positive(rotation.dot(directions.T), scale, rotation)
 
     for name, (points, dims) in estimate.points.items():
         details[name] = Detail(points.dot(estimate.basis).dot(rotation.T), (*dims, "component"))
-    notices = [*_set_aside_warnings(columns, used, scale, features), *estimate.warnings]
+    notices = [*map(UserWarning, notes), *estimate.warnings]
     result = Result(
         features,
         rotation.dot(directions.T),
@@ -102,6 +110,19 @@ def to_result(estimate: Estimate, data: Training) -> tuple[Result, list[Warning]
         estimate.state,
     )
     return result if len(columns) == features.size else _with_masked(result, columns), notices
+
+
+def centre_levels(directions: Array, mean: Array, features: Features, columns: Array) -> Array:
+    """Directions (..., p, d) with the same scores, in which each factor's levels average to zero.
+
+    No level is then special, and a row that is in none counts as the average.
+    """
+    if features.coding is None or len(columns) < features.size:
+        return directions
+    directions = directions.copy()
+    for own in features.coding.factors:
+        directions[..., own, :] -= (mean[own] @ directions[..., own, :])[..., None, :]
+    return directions
 
 
 def _with_masked(result: Result, columns: Array) -> Result:
@@ -131,16 +152,27 @@ def _with_masked(result: Result, columns: Array) -> Result:
     )
 
 
-def _set_aside_warnings(
-    columns: Array, used: Array, scale: Array, features: Features
-) -> list[Warning]:
+def _set_aside(columns: Array, used: Array, scale: Array, features: Features) -> list[str]:
+    """A note for each reason that left one of the user's columns without a loading."""
     if all(used.tolist()):
         return []
-    reasons = {"constant": scale == 0, "collinear with earlier columns": (scale > 0) & ~used}
-    return [
-        UserWarning(
-            f"Set aside with a zero loading, being {why}: {features.names(columns[which])}."
+    coding, owners = features.coding, features.owners[columns]
+    identifiers = np.zeros(len(owners), dtype=bool)
+    if coding is not None:
+        has_levels = np.isin(owners, list(coding.levels))
+        identifiers = has_levels & (coding.roles[columns] == VALUE)
+        scale = np.where(has_levels, np.bincount(owners, scale)[owners], scale)
+        used = np.where(
+            has_levels, np.isin(owners, owners[used]), used | (coding.roles[columns] == GAP)
         )
+    reasons = {
+        "names or identifiers, nearly all different": identifiers,
+        "constant": (scale == 0) & ~used & ~identifiers,
+        "collinear with earlier columns": (scale > 0) & ~used,
+    }
+    return [
+        f"Set aside with a zero loading, being {why}: "
+        f"{features.columns.names(np.unique(owners[which]))}."
         for why, which in reasons.items()
         if which.any()
     ]

@@ -22,7 +22,7 @@ def prepare(rows: Rows, regularized: bool) -> Training:
 
 
 def require_variation(rows: Rows, regularized: bool) -> None:
-    n, p = rows.survey.n_rows, len(rows.columns)
+    n, p = rows.survey.n_rows, rows.n_free
     if n >= 3 and rows.survey.is_constant:
         raise ValueError(
             "y is constant (1 class or value) on the rows in use, so no direction can explain it."
@@ -32,7 +32,7 @@ def require_variation(rows: Rows, regularized: bool) -> None:
 
 
 def _why_too_few(rows: Rows) -> str:
-    n, p, omitted = rows.survey.n_rows, len(rows.columns), rows.survey.n_missing
+    n, p, omitted = rows.survey.n_rows, rows.n_free, rows.survey.n_missing
     found = f"{counted(n, 'sample')} (rows in use) for {counted(p, 'feature')}"
     remedy = (
         "At least 3 are needed."
@@ -43,6 +43,4 @@ def _why_too_few(rows: Rows) -> str:
         return f"X has only {found}. {remedy}"
     worst = rows.describe_missing()
     where = f"Most are missing in {worst}: fill or drop those." if worst else "They lack y."
-    return (
-        f'nan_policy="omit" dropped {omitted} rows, which leaves too few: {found}. {where} {remedy}'
-    )
+    return f"The nan_policy dropped {omitted} rows, which leaves too few: {found}. {where} {remedy}"

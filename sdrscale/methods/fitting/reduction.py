@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from sdrscale.engine import Blocks
 from sdrscale.labels.cleaning import Rows
 from sdrscale.labels.result import Detail
 from sdrscale.numerics.spread import Spread
+
+if TYPE_CHECKING:
+    from sdrscale.methods.fitting.training import Training
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +27,9 @@ class Reduction:
     #: From directions (r, d) for the stand-ins to the directions and the patterns (p, d) for X.
     lift: Callable[[Array], tuple[Array, Array]]
     details: dict[str, Detail]
+    #: The rows with all their columns.
+    whole: Training
 
 
 def standing_in(rows: Rows, blocks: Blocks, width: int) -> Rows:
-    return replace(rows, blocks=blocks, columns=np.arange(width))
+    return rows.with_blocks(blocks, columns=np.arange(width))

@@ -43,7 +43,10 @@ def regularize(
         return Training(rows, float(setting))
     if p > n:
         spread = plain.spread()
-        components = principal.from_row_products(plain.blocks, spread)
+        if rows.design is not None and (sparse := rows.sparse) is not None:
+            components = principal.from_sparse_rows(sparse, spread, rows.design.origin)
+        else:
+            components = principal.from_row_products(plain.blocks, spread)
     else:
         whitening = plain.whitening
         spread = Spread(plain.survey.weight, whitening.mean, whitening.scale**2)
@@ -61,7 +64,7 @@ def regularize(
             return plain
         scores = components.scores.map(lambda block: block._replace(X=block.X[:, :width]))
         details = {"regularization": Detail(ridge), "n_principal_components": Detail(width)}
-        reduction = Reduction(rows.columns, spread, lift, details)
+        reduction = Reduction(rows.columns, spread, lift, details, plain)
         ridges = ridge / variances if ridged else 0.0
         return Training(standing_in(rows, scores, width), ridges, reduction)
 

@@ -2,7 +2,7 @@
 
 Bases are for the whitened z of the training data. For example, to go on from a basis (r, d)::
 
-    loss = loss_on_rows(method, functions, rows, data.whitening, d, degree, "studentized")
+    loss = loss_on_rows(method, functions, rows, data, d, degree, "studentized")
     found = descend(loss.objective, basis[None])
     residuals, jacobian = loss.residuals(frames_of(found.bases))
 """
@@ -30,12 +30,13 @@ def loss_on_rows(
     method: MomentMethod,
     functions: ResponseFunctions,
     rows: Block,
-    whitening: Whitening,
+    data: Training,
     d: int,
     degree: int,
     kind: str = "published",
 ) -> SolutionSpaceLoss:
     """On weighted rows of X in memory, which are centred on their own mean. d may be 0."""
+    whitening = data.whitening
     parts = [(p._replace(X=whitening.apply(p.X)), functions(p)) for p in pieces(rows)]
     sums = reduce(Sums.merge, starmap(Sums.of, parts)).centred()
     columns = [SortedRows(z.X - sums.origin, z.weights / sums.totals[0], b) for z, b in parts]
@@ -44,7 +45,8 @@ def loss_on_rows(
         return reduce(PowerSums.merge, (part.sum(bases, degree, with_zz) for part in columns))
 
     contrasts = partial(method.contrasts, functions=functions)
-    return SolutionSpaceLoss(read, Moments.of(sums), contrasts, _metric(whitening, kind), d, degree)
+    moments = Moments.of(sums).muted(data.idle_rare_axes(functions))
+    return SolutionSpaceLoss(read, moments, contrasts, _metric(whitening, kind), d, degree)
 
 
 def loss_on_all(

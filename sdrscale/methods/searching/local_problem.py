@@ -15,8 +15,9 @@ from sdrscale.methods.fitting.training import Training
 from sdrscale.numerics.local.frame import Frame
 from sdrscale.numerics.local.linear import Table
 from sdrscale.numerics.local.responses import Indicators, RankCurves, Standardised
-from sdrscale.numerics.local.sample import MAX_LEVELS, sample_size, take_with_rare_values
+from sdrscale.numerics.local.sample import sample_size, take_with_rare_values
 from sdrscale.numerics.local.stream import Stream
+from sdrscale.numerics.slicing import FEW_LEVELS
 
 T = TypeVar("T")
 
@@ -102,10 +103,10 @@ def _take(data: Training, seed: int) -> Block:
 def _choose_responses(
     data: Training, target: str, y: Array, weight: Array
 ) -> Callable[[Array], Array]:
-    count = len(np.unique(y)) if y.shape[1] == 1 else 0
-    has_levels = 0 < count <= min(MAX_LEVELS, len(y) / 2)
     responses: Callable[[Array], Array]
-    if data.classes is not None or (target == "central" and has_levels):
+    if data.classes is not None or (
+        target == "central" and data.levels(min(FEW_LEVELS, len(y) / 2)) is not None
+    ):
         responses = Indicators.of(y, weight)
     else:
         responses = RankCurves.of(y, weight) if target == "central" else Standardised.of(y, weight)

@@ -84,7 +84,9 @@ class Residuals:
     slopes: tuple[float, ...]
 
     def __call__(self, block: Block) -> Terms:
-        fitted = (block.X - np.array(self.mean)) @ np.array(self.slopes)
+        mean, slopes = np.array(self.mean), np.array(self.slopes)
+        is_dense = isinstance(block.X, np.ndarray)
+        fitted = (block.X - mean) @ slopes if is_dense else block.X @ slopes - mean @ slopes
         return Terms(self.response.values(block.y) - fitted[:, None], second_order=True)
 
 

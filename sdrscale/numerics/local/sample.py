@@ -39,7 +39,5 @@ def take_with_rare_values(blocks: Blocks, responses: Blocks, size: int, seed: in
     def boost(block: Block) -> Array:
         return boosts[values.searchsorted(block.y[:, 0])]
 
-    extents = np.array(responses.collect(lambda b: (b.n_rows, b.weights @ boost(b))))
-    boosted = blocks.map(lambda block: block._replace(weight=block.weights * boost(block)))
-    sample = boosted.numbered(extents[:, 0].astype(np.intp), extents[:, 1]).take(size, seed)
-    return sample._replace(weight=sample.weights / boost(sample))
+    masses = np.array(responses.collect(lambda block: block.weights @ boost(block)))
+    return blocks.take(size, seed, (boost, masses))

@@ -32,6 +32,8 @@ class Targets:
     spread: bool = False
     #: (classes, L): the targets of each class.
     by_class: Array | None = None
+    #: The value of y that stands for each class, unless that is its position.
+    levels: Array | None = None
     mean: Array | float = 0.0
     matrix: Array | None = None
 
@@ -52,8 +54,16 @@ class Targets:
         whitening = whiten_rows(raw(rows.y), rows.weights)
         return replace(raw, mean=whitening.mean, matrix=whitening.matrix)
 
+    @classmethod
+    def of_levels(cls, rows: Block, levels: Array) -> Targets:
+        """For a numeric y whose values are taken as classes."""
+        return replace(
+            cls.of(rows._replace(y=levels.searchsorted(rows.y)), len(levels)), levels=levels
+        )
+
     def __call__(self, y: Array) -> Array:
         """(n, L) from y (n, q)."""
+        y = y if self.levels is None else self.levels.searchsorted(y)
         raw = self._numeric(y) if self.by_class is None else self.by_class[y[:, 0].astype(np.intp)]
         return raw if self.matrix is None else (raw - self.mean) @ self.matrix
 
