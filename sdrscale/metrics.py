@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sdrscale.arrays import Array
 from sdrscale.labels import kinds
-from sdrscale.labels.features import Axis, Features, places_among
+from sdrscale.labels.features import Axis, Features, index_along, places_among
 from sdrscale.labels.joining import translation
 from sdrscale.labels.outputs import reduce_rows
 from sdrscale.numerics.spectra import resolved_eigh
@@ -104,7 +104,7 @@ def _labelled_rows(value: Any) -> tuple[Array, Features | None]:
             value = value.transpose("component", ...)
         elif value.ndim == 1 or "component" in value.coords:
             value = value.expand_dims("component")
-        axes = tuple(Axis(d, value.sizes[d], value.indexes.get(d)) for d in value.dims[1:])
+        axes = tuple(Axis(d, value.sizes[d], index_along(value, d)) for d in value.dims[1:])
         features = Features(axes, value.dims[:1] if len(axes) > 1 else ())
     rows = np.atleast_2d(np.asarray(value, dtype=float))
     return rows.reshape(len(rows), np.prod(rows.shape[1:])), features

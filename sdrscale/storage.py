@@ -6,7 +6,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-import sdrscale
 from sdrscale.labels import files
 from sdrscale.methods.fitting.storable import Storable, stored_kinds
 
@@ -31,9 +30,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     ...     sdr.load(path)
     DR(n_slices=4)
     """
-    fit = files.read(
-        Path(path).expanduser(), stored_kinds(lambda name: getattr(sdrscale, name, None))
-    )
+    fit = files.read(Path(path).expanduser(), stored_kinds())
     if not isinstance(fit, Storable):
         raise ValueError(f"{path} is not a saved fit: it holds no estimator.")
     return fit

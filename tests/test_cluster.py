@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 import zarr
-from distributed import get_task_stream
+from distributed import Client, get_task_stream
 from sklearn.base import clone
 
 import sdrscale as sdr
@@ -139,3 +139,22 @@ def test_tasks_grow_linearly_and_what_reaches_the_caller_does_not_grow():
     (few, _), (many, results) = cost(40), cost(400)
     assert many < 10.5 * few
     assert results <= 32
+
+
+def test_fits_that_are_tasks_on_every_thread_finish(client):
+    def fit():
+        X, y = two_index_data()
+        return sdr.DR().fit(da.from_array(X, 150), da.from_array(y, 150))
+
+    for future in [client.submit(fit, pure=False) for _ in range(2)]:
+        assert_same_fit(future.result(60), sdr.DR().fit(*two_index_data()))
+
+
+def test_a_client_that_is_not_the_default_runs_the_fit(cluster):
+    X, y = two_index_data()
+    client = Client(cluster, set_as_default=False)
+    try:
+        with dask.config.set(scheduler=client):
+            assert_same_fit(sdr.DR().fit(da.from_array(X, 150), y), sdr.DR().fit(X, y))
+    finally:
+        client.close()

@@ -47,3 +47,15 @@ def test_transform_stays_on_the_device_of_its_input():
     np.testing.assert_allclose(np.from_dlpack(scores, device="cpu"), fit.transform(X), atol=1e-5)
     with pytest.raises(ValueError, match="Complex data not supported"):
         sdr.DR().fit(xp.astype(table, xp.complex64), y)
+
+
+def test_a_device_without_float64_gets_float32_scores():
+    X, y = two_index_data()
+    try:
+        table = xp.asarray(X, dtype=xp.float32, device=xp.Device("no_float64"))
+    except ValueError:
+        pytest.skip("this array-api-strict has no device without float64")
+    fit = sdr.DR().fit(X, y)
+    scores = fit.transform(table)
+    assert (scores.device, scores.dtype) == (table.device, xp.float32)
+    np.testing.assert_allclose(np.from_dlpack(scores, device="cpu"), fit.transform(X), atol=1e-5)

@@ -292,3 +292,10 @@ def test_integer_codes_are_classes_unless_they_are_ordered():
     np.testing.assert_allclose(sdr.Fourier().fit(X, codes).components_, as_classes.components_)
     grades = np.round(X[:, 0] + 0.5 * X[:, 1] ** 2 + 0.5 * X[:, 5]).clip(-2, 3)
     assert sdr.metrics.rho_squared(sdr.Fourier().fit(X[:, :5], grades), np.eye(5)[:2]) > 1.95
+
+
+def test_hundreds_of_responses_keep_their_directions():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(800, 6))
+    Y = X[:, :2] @ rng.normal(size=(2, 200)) + 0.5 * rng.normal(size=(800, 200))
+    assert sdr.metrics.rho_squared(sdr.Fourier(2).fit(X, Y), np.eye(6)[:2]) > 1.9

@@ -54,7 +54,7 @@ def test_clusters_in_a_dask_frame_on_a_cluster(client):
     X, y = two_index_data()
     frame = pd.DataFrame(X, columns=list("abcd")).assign(y=y, site=np.arange(400) % 40)
     lazy, eager = (
-        sdr.asymptotic_covariance(sdr.DR(), table[list("abcd")], table.y, groups=table.site)
+        sdr.asymptotic_covariance(sdr.DR(), table[list("abcd")], table.y, clusters=table.site)
         for table in (dd.from_pandas(frame, 3), frame)
     )
     assert lazy.attrs["n_units"] == 40
@@ -133,8 +133,13 @@ def test_compare_holds_each_fit_and_their_agreement():
         (sdr.ladle, sdr.CSS(), {}, "Use dimension_test"),
         (sdr.asymptotic_covariance, sdr.MAVE(), {}, "Use bootstrap"),
         (sdr.bootstrap, sdr.SIR(), {"block_length": 200}, "block_length=200 is too large"),
-        (sdr.bootstrap, sdr.SIR(), {"groups": np.arange(400) % 2}, "only 2 distinct"),
-        (sdr.bootstrap, sdr.SIR(), {"groups": np.arange(400), "block_length": 3}, "one of the two"),
+        (sdr.bootstrap, sdr.SIR(), {"clusters": np.arange(400) % 2}, "only 2 distinct"),
+        (
+            sdr.bootstrap,
+            sdr.SIR(),
+            {"clusters": np.arange(400), "block_length": 3},
+            "one of the two",
+        ),
         (sdr.bootstrap, sdr.SIR(), {"level": 95}, "level=95"),
         (sdr.compare, [sdr.SIR()], {}, "must be a dict"),
     ],
@@ -142,3 +147,33 @@ def test_compare_holds_each_fit_and_their_agreement():
 def test_refusal_names_the_way_out(function, estimator, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         function(estimator, *two_index_data(), **options)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "dimension_test",
+        "ladle",
+        "coordinate_test",
+        "backward_selection",
+        "bootstrap",
+        "asymptotic_covariance",
+    ],
+)
+def test_groups_are_neither_dropped_nor_taken_for_clusters(name):
+    X, y = two_index_data()
+    groups, function = np.arange(len(y)) % 8, getattr(sdr, name)
+    with pytest.raises(ValueError, match="clusters="):
+        function(sdr.SIR(), X, y, groups=groups)
+    with pytest.raises(ValueError, match="partial fit within groups"):
+        function(sdr.SIR().fit(X, y, groups=groups), X, y)
+
+
+def test_auto_dimension_takes_clusters():
+    X, y = (
+        np.repeat(each, 10, axis=0)
+        for each in np.hsplit(np.random.default_rng(0).normal(size=(100, 5)), [4])
+    )
+    method = sdr.AutoDimension(block_length=1)
+    assert method.fit(X, y).n_components_ > 0
+    assert method.fit(X, y, clusters=np.arange(1000) // 10).n_components_ == 0

@@ -87,7 +87,7 @@ def test_replicates_are_aligned_when_eigenvalues_tie():
 
 @pytest.mark.parametrize("function", [sdr.bootstrap, sdr.asymptotic_covariance])
 @pytest.mark.parametrize(
-    "option", [{"groups": np.arange(2000) // 4}, {"block_length": 4}], ids=list
+    "option", [{"clusters": np.arange(2000) // 4}, {"block_length": 4}], ids=list
 )
 def test_copies_of_rows_add_no_certainty(function, option):
     X, y = base_data(500, p=3)
@@ -147,7 +147,7 @@ def test_twin_predictors_are_found_as_a_set():
 def test_clusters_of_one_row_are_independent_rows(estimator):
     X, y = base_data(300, p=3)
     clustered, plain = (
-        sdr.asymptotic_covariance(estimator, X, y, groups=groups).standard_error
+        sdr.asymptotic_covariance(estimator, X, y, clusters=groups).standard_error
         for groups in (np.arange(300)[::-1], None)
     )
     np.testing.assert_allclose(clustered, plain, rtol=1e-5)
@@ -156,7 +156,9 @@ def test_clusters_of_one_row_are_independent_rows(estimator):
 def test_more_clusters_than_labels_can_be_encoded():
     X, y = base_data(15_000, p=3)
     groups = pd.Series(np.arange(30_000) // 2).astype(str)
-    copied = sdr.asymptotic_covariance(sdr.SIR(1), X.repeat(2, axis=0), y.repeat(2), groups=groups)
+    copied = sdr.asymptotic_covariance(
+        sdr.SIR(1), X.repeat(2, axis=0), y.repeat(2), clusters=groups
+    )
     plain = sdr.asymptotic_covariance(sdr.SIR(1), X, y)
     np.testing.assert_allclose(copied.standard_error, plain.standard_error, rtol=0.05)
 

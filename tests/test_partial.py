@@ -61,7 +61,7 @@ def test_groups_take_weights_labels_and_chunks(method, tmp_path):
     counts = np.random.default_rng(2).integers(0, 3, len(y)) * (groups != 1)
     expected = method().fit(X.repeat(counts, 0), y.repeat(counts), groups=groups.repeat(counts))
     shuffled = pd.Series(groups).sample(frac=1, random_state=0)
-    assert_same_fit(method().fit(pd.DataFrame(X), y, counts, shuffled), expected)
+    assert_same_fit(method().fit(pd.DataFrame(X), pd.Series(y), counts, shuffled), expected)
     source = CountingSource(X)
     assert_same_fit(method().fit(source.lazy(70), y, counts, da.from_array(groups, 99)), expected)
     assert source.passes == 1

@@ -11,7 +11,7 @@ import sdrscale as sdr
 from sdrscale import plotting
 from sdrscale.display.scores import smooth
 from tests.fits import cube, table, without_directions
-from tests.support import CountingSource, base_data
+from tests.support import CountingSource, base_data, two_index_data
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +44,7 @@ def intervals_about(fit, half_width):
 def test_summary_draws_y_against_each_score_with_rows_matched_by_label():
     X, y = table()
     fit = sdr.DR().fit(X, y)
-    axes = fit.plot.summary(X, y.sample(frac=1, random_state=0))
+    axes = fit.plot.summary(X.rename_axis("plot"), y.sample(frac=1, random_state=0))
     for each, score in zip(axes, fit.transform(X).to_numpy().T, strict=True):
         np.testing.assert_allclose(each.collections[0].get_offsets(), np.c_[score, y])
         assert (each.get_ylabel(), len(each.lines)) == ("yield", 1)
@@ -202,3 +202,11 @@ def test_bad_arguments_are_refused_before_a_figure_is_made():
 def test_smooth_ends_where_the_bulk_of_the_scores_does():
     x = np.append(np.random.default_rng(0).normal(size=396), [300] * 4)
     np.testing.assert_allclose(*smooth(x, x, np.ones(400)), atol=0.1)
+
+
+def test_a_map_runs_on_across_longitude_zero():
+    X, y = two_index_data(p=8)
+    cube = xr.DataArray(
+        X.reshape(-1, 2, 4), {"lat": [0, 5], "lon": [350, 355, 0, 5]}, ("t", "lat", "lon")
+    )
+    assert sdr.SIR(1).fit(cube, y).plot.loadings().get_xlim() == (-12.5, 7.5)

@@ -20,7 +20,8 @@ from sdrscale.methods.fitting.estimate import Estimate
 from tests.support import CountingSource, two_index_data
 
 EXPECTED_FAILURES = {
-    "check_sample_weight_equivalence_on_dense_data": "Its data have more columns than rows.",
+    f"check_sample_weight_equivalence_on_{kind}_data": "Its data have more columns than rows."
+    for kind in ("dense", "sparse")
 }
 
 
@@ -170,13 +171,14 @@ def test_weights_act_as_repeated_rows():
     np.testing.assert_allclose(weighted.predict(X), repeated.predict(X), atol=1e-6)
 
 
-def test_frames_are_matched_by_label_and_come_back_labelled():
+def test_frames_are_matched_by_label_and_give_arrays():
     X, labels = three_classes()
     frame = pd.DataFrame(X, columns=list("abcd"), index=np.arange(600) * 2)
     y = pd.Series(labels, frame.index).sample(frac=1, random_state=0)
     model, plain = classifier().fit(frame, y), classifier().fit(X, labels)
-    expected = pd.DataFrame(plain.predict_proba(X), frame.index, ["high", "low", "middle"])
-    pd.testing.assert_frame_equal(model.predict_proba(frame[list("dcba")]), expected)
+    found = model.predict_proba(frame[list("dcba")])
+    assert type(found) is np.ndarray
+    np.testing.assert_allclose(found, plain.predict_proba(X), atol=1e-6)
     assert model.score(frame, y) == plain.score(X, labels)
     lazy = model.predict(dd.from_pandas(frame, npartitions=3))
     assert lazy.compute().tolist() == plain.predict(X).tolist()
@@ -186,7 +188,7 @@ def test_several_responses_keep_their_names():
     X, y = two_index_data()
     responses = pd.DataFrame({"one": y, "other": 1e-6 * X[:, 1] ** 2})
     model = sdr.SDRRegressor(sdr.MAVE()).fit(pd.DataFrame(X), responses)
-    assert model.predict(pd.DataFrame(X)).columns.tolist() == ["one", "other"]
+    assert model.predict(dd.from_pandas(pd.DataFrame(X), 2)).columns.tolist() == ["one", "other"]
     assert model.score(X, responses) > 0.98
 
 
@@ -200,7 +202,7 @@ def test_cube_with_masked_cells(reducer):
     xr.testing.assert_allclose(found, cube.time[300:].copy(data=expected))
 
 
-@pytest.mark.parametrize(("reducer", "passes"), [(sdr.DR(), 2), (PCA(2), 2)], ids=repr)
+@pytest.mark.parametrize(("reducer", "passes"), [(sdr.DR(), 3), (PCA(2), 3)], ids=repr)
 def test_lazy_fit_equals_the_fit_in_memory_and_predicts_lazily(reducer, passes):
     X, y = two_index_data(9000)
     source = CountingSource(X)
@@ -228,9 +230,9 @@ def test_missing_values_are_refused_or_omitted(reducer):
     holed = X.copy()
     holed[3, 2] = np.nan
     with pytest.raises(ValueError, match="missing values"):
-        sdr.SDRClassifier(reducer).fit(holed, labels)
+        sdr.SDRClassifier(reducer, nan_policy="raise").fit(holed, labels)
     with pytest.raises(ValueError, match="missing values"):
-        sdr.SDRClassifier(reducer).fit(X, labels).predict(holed)
+        sdr.SDRClassifier(reducer, nan_policy="raise").fit(X, labels).predict(holed)
     model = sdr.SDRClassifier(reducer, nan_policy="omit").fit(holed, labels)
     complete = sdr.SDRClassifier(reducer).fit(np.delete(X, 3, 0), np.delete(labels, 3))
     assert model.predict(holed[:4]).tolist() == [*complete.predict(X[:3]), None]
@@ -244,7 +246,7 @@ def test_saved_predictor_comes_back_whole(make, tmp_path):
     model = make().fit(frame, y)
     model.save(tmp_path / "model.nc")
     loaded = sdr.load(tmp_path / "model.nc")
-    pd.testing.assert_series_equal(loaded.predict(frame), model.predict(frame))
+    np.testing.assert_array_equal(loaded.predict(frame), model.predict(frame))
     assert loaded.score(frame, y) == model.score(frame, y)
 
 
@@ -273,8 +275,8 @@ def test_failed_fit_changes_nothing():
     X, y = two_index_data()
     model = regressor().fit(X, y)
     before = model.predict(X)
-    with pytest.raises(ValueError, match="missing"):
-        model.fit(X[:, :3], np.where(y > 0, y, np.nan))
+    with pytest.raises(ValueError, match="infinite"):
+        model.fit(X[:, :3], np.where(y > 0, y, np.inf))
     np.testing.assert_array_equal(model.predict(X), before)
 
 

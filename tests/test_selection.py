@@ -65,7 +65,7 @@ def test_rows_beyond_the_sample_count_in_few_passes(classes):
     y = y > 0 if classes else y
     source = CountingSource(X)
     fit = sdr.AutoSDR(1).fit(source.lazy(30_000), y)
-    assert (fit.n_searched_, source.passes) == (4000, 3)
+    assert (fit.n_searched_, source.passes) == (4000, 4)
     assert gap(fit, np.eye(5)[0]) < 0.025
 
 

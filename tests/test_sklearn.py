@@ -6,10 +6,11 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from tests.variants import ESTIMATORS
 
 EXPECTED_FAILURES = {
-    "check_sample_weight_equivalence_on_dense_data": (
+    f"check_sample_weight_equivalence_on_{kind}_data": (
         "Its data have more columns than rows, which is refused without regularization. "
         "The invariance suite tests weights against repeated rows."
-    ),
+    )
+    for kind in ("dense", "sparse")
 }
 
 FIRST_OF_EACH_CLASS = list({type(each): each for each in reversed(ESTIMATORS)}.values())

@@ -9,6 +9,7 @@ from decimal import Decimal
 import h5py
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import xarray as xr
 from matplotlib.figure import Figure
@@ -302,3 +303,22 @@ def test_arrays_keep_their_type_and_layout():
         np.testing.assert_array_equal(decoded, array, strict=True)
         assert decoded.flags.f_contiguous == array.flags.f_contiguous
         assert decoded.flags.writeable
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.date_range("2020", periods=4, tz=dt.timezone(dt.timedelta(hours=5, minutes=30), "IST")),
+        pd.date_range("2020", periods=4, tz=dt.timezone(dt.timedelta(seconds=-3601))),
+        pd.Index(pa.array(list("abcd")).dictionary_encode().to_pandas(types_mapper=pd.ArrowDtype)),
+        pd.Index(list(map(Decimal, "1234")), dtype=pd.ArrowDtype(pa.decimal128(5, 2))),
+    ],
+)
+def test_fixed_offsets_and_arrow_types_as_labels_come_back(labels, tmp_path):
+    X, y = table()
+    X = X.set_axis(labels, axis=1)
+    fit = sdr.SIR().fit(X, y)
+    fit.save(tmp_path / "fit.nc")
+    np.testing.assert_array_equal(
+        sdr.load(tmp_path / "fit.nc").transform(X.iloc[:, ::-1]), fit.transform(X)
+    )

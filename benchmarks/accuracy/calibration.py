@@ -61,7 +61,7 @@ def simulate(draw: Draw, d: int, seed: int) -> tuple[Array, Array]:
 
 
 def rate(measure: Callable[..., Any], draw: Draw, d: int, samples: int) -> float:
-    options = {"groups": np.arange(_N) // 10} if draw is clustered else {}
+    options = {"clusters": np.arange(_N) // 10} if draw is clustered else {}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         found = [measure(*simulate(draw, d, seed), d, **options) for seed in range(samples)]

@@ -125,7 +125,7 @@ def _draw_map(ax: Any, panel: xr.Dataset, kind: str, reach: float) -> None:
     down, across = panel.value.dims
     if str(down).lower() in _HORIZONTAL:
         down, across = across, down
-    panel, x = _along(ax.xaxis, panel.transpose(down, across), across)
+    panel, x = _along(ax.xaxis, _unbroken(panel, across).transpose(down, across), across)
     panel, y = _along(ax.yaxis, panel, down)
     values = panel.value.to_numpy()
     limits = {"vmin": -reach, "vmax": reach}
@@ -144,6 +144,21 @@ def _draw_map(ax: Any, panel: xr.Dataset, kind: str, reach: float) -> None:
         )
     if down not in panel.coords and not ax.yaxis_inverted():
         ax.invert_yaxis()  # an image, whose first row is at the top
+
+
+def _unbroken(panel: xr.Dataset, dim: Any) -> xr.Dataset:
+    """Longitudes of a region that crosses 0 or 180 degrees, renumbered to run on through it."""
+    values = panel[dim]
+    is_longitude = str(dim).lower() in _HORIZONTAL[:2] or "east" in str(values.attrs.get("units"))
+    if not is_longitude or values.dtype.kind not in "iuf" or values.size < 3:
+        return panel
+    ordered = np.sort(values.to_numpy().astype(float))
+    steps = np.diff(ordered, append=ordered[0] + 360)
+    if steps[-1] < 0 or steps[:-1].max() < 2 * max(steps[-1], np.median(steps)):
+        return panel
+    west = ordered[steps.argmax() + 1]
+    west -= 360 * (west > 180)
+    return panel.assign_coords({dim: values.copy(data=(values.to_numpy() - west) % 360 + west)})
 
 
 def _along(axis: Any, panel: xr.Dataset, dim: Any) -> tuple[xr.Dataset, Array]:

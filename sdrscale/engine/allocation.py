@@ -15,8 +15,13 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _GLIBC_MMAP_BYTES = 2**17
 _REUSED_BYTES = 2**23
 
-_WORKER_TRIM_BYTES = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
-_APPLIES = _WORKER_TRIM_BYTES.isdigit() and platform.libc_ver()[0] == "glibc"
+_DASK_TRIM_BYTES = 2**16
+_SETTINGS = ("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_", "GLIBC_TUNABLES")
+
+#: glibc cannot report its thresholds, so they are changed only where they are known to be Dask's.
+_APPLIES = {name: value for name, value in os.environ.items() if name in _SETTINGS} == {
+    "MALLOC_TRIM_THRESHOLD_": str(_DASK_TRIM_BYTES)
+} and platform.libc_ver()[0] == "glibc"
 _lock = threading.Lock()
 _n_tasks = 0
 
@@ -39,4 +44,4 @@ def _count_tasks(change: int) -> None:
         _n_tasks += change
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, _REUSED_BYTES if _n_tasks else _GLIBC_MMAP_BYTES)
-        mallopt(_M_TRIM_THRESHOLD, 4 * _REUSED_BYTES if _n_tasks else int(_WORKER_TRIM_BYTES))
+        mallopt(_M_TRIM_THRESHOLD, 4 * _REUSED_BYTES if _n_tasks else _DASK_TRIM_BYTES)

@@ -51,7 +51,7 @@ def _mapped_pieces(block: Block, maps: Maps, width: int) -> Iterable[Block]:
     """Maps make copies, so they get smaller pieces."""
     if not maps:
         return block.pieces()
-    length = max(rows_per_block(max(stored_width(block.X), width)) // 8, 1)
+    length = max(rows_per_block(max(stored_width(block.X), width)) // (4 if width else 8), 1)
     return (_mapped(piece, maps) for piece in block.pieces(length))
 
 

@@ -28,7 +28,13 @@ def with_whole_rows(array: Any) -> Any:
             lengths = tuple(
                 min(most, length - first) for length in lengths for first in range(0, length, most)
             )
-    return array.rechunk((lengths, *(-1,) * (array.ndim - 1)))
+    return _rechunked(array, lengths)
+
+
+def _rechunked(array: Any, lengths: Sequence[float]) -> Any:
+    """Under query planning, Dask cannot compute a rechunking that changes nothing."""
+    layout = (tuple(lengths), *((size,) for size in array.shape[1:]))
+    return array if layout == array.chunks else array.rechunk(layout)
 
 
 def line_up(arrays: Sequence[Any]) -> tuple[list[Chunks], list[float]]:
@@ -54,9 +60,14 @@ def with_known_lengths(array: Any) -> Any:
 def cut(array: Any, lengths: Sequence[int]) -> Chunks:
     """A NumPy or Dask array in chunks of whole rows."""
     if isinstance(array, da.Array):
-        return of_collection(array.rechunk((tuple(lengths), *((n,) for n in array.shape[1:]))))
+        return of_collection(_rechunked(array, lengths))
     parts = np.split(array, np.cumsum(lengths)[:-1])
     return Chunks.of(unique_name("rows"), list(map(literal, parts)))
+
+
+def frames_become_arrays() -> bool:
+    """Dask cannot do that under query planning."""
+    return not getattr(da, "array_expr_enabled", bool)()
 
 
 def of_collection(collection: Any) -> Chunks:
@@ -109,6 +120,6 @@ def map_row_chunks(function: Callable[[Any], Any], array: Any, meta: Any) -> Any
         tuple(range(array.ndim)),
         new_axes=dict(zip(index[1:], meta.shape[1:], strict=True)),
         meta=meta,
-        name=unique_name("rows"),
+        token="sdrscale-rows",  # under query planning, a fixed name breaks the rechunking before it
     )
-    return result if math.isnan(array.shape[0]) else result.rechunk({0: array.chunks[0]})
+    return result if math.isnan(array.shape[0]) else _rechunked(result, array.chunks[0])

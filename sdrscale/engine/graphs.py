@@ -24,6 +24,7 @@ from dask.callbacks import Callback
 from dask.highlevelgraph import HighLevelGraph
 
 from sdrscale.engine.allocation import reusing_memory
+from sdrscale.engine.blas import single_blas_thread
 from sdrscale.engine.items import LOCAL_BUDGET_BYTES, Items, Step, apply_steps
 from sdrscale.engine.job import Progress, begin_pass
 from sdrscale.engine.threads import ThreadItems, count_threads
@@ -108,12 +109,12 @@ def _load_steps(pickled: bytes) -> _Steps:
 
 
 def _run_steps(item: Any, steps: _Steps, block_id: tuple[int, ...]) -> Any:
-    with reusing_memory():
+    with reusing_memory(), single_blas_thread():
         return apply_steps(steps.steps, item, block_id[0])
 
 
 def _run_combination(function: Callable[..., Any], *items: Any) -> Any:
-    with reusing_memory():
+    with reusing_memory(), single_blas_thread():
         return function(*items)
 
 

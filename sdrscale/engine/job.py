@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import sys
-import threading
 import time
+from contextlib import nullcontext
 from contextvars import ContextVar
-from functools import cache
 from typing import Any
+
+from sdrscale.engine.blas import single_blas_thread
 
 QUIET_SECONDS = 3.0
 #: A log keeps every frame of the bar, so it gets few.
 _LOG_SECONDS = 30.0
 
-_blas_lock = threading.Lock()
 _progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
 
 
@@ -68,34 +68,21 @@ def begin_pass() -> Progress | None:
     return progress
 
 
-@cache
-def _blas_libraries() -> list[Any]:
-    import scipy.linalg  # noqa: F401  (a controller sees only the libraries already loaded)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas").lib_controllers
-
-
 class running:
-    """Run a job with single-threaded BLAS, since the engine's own threads use the cores."""
+    """Run a job with single-threaded BLAS, since the engine's own threads use the cores.
 
-    def __init__(self, label: str) -> None:
+    BLAS starts no threads for a tiny job, of which setting the limit would take a tenth.
+    """
+
+    def __init__(self, label: str, is_tiny: bool = False) -> None:
         self._progress = Progress(label)
+        self._limit = nullcontext() if is_tiny else single_blas_thread()
 
     def __enter__(self) -> None:
-        libraries, self._before = _blas_libraries(), []
+        self._limit.__enter__()
         self._token = _progress.set(_progress.get() or self._progress)
-        # Overlapping limits would restore each other's values, so only one holder sets them.
-        self._holds_blas = _blas_lock.acquire(blocking=False)
-        for library in libraries if self._holds_blas else ():
-            if (count := library.get_num_threads()) != 1:
-                self._before.append((library, count))
-                library.set_num_threads(1)
 
     def __exit__(self, *error: object) -> None:
         _progress.reset(self._token)
-        for library, count in self._before:
-            library.set_num_threads(count)
-        if self._holds_blas:
-            _blas_lock.release()
+        self._limit.__exit__(None, None, None)
         self._progress.close()

@@ -3,22 +3,30 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from sdrscale.engine.blas import single_blas_thread
 from sdrscale.engine.items import LOCAL_BUDGET_BYTES, Step, apply_steps
 from sdrscale.engine.job import begin_pass
 
 
 def count_threads(n_jobs: int | None) -> int:
-    """None and -1 mean the cores that the process may use, -2 all but one, and so on."""
+    """-1 means the cores that the process may use, -2 all but one, and so on.
+
+    None is -1, or any lower limit in OMP_NUM_THREADS, which joblib and Dask set in their workers.
+    """
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
     from joblib import cpu_count
 
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
+    if n_jobs is None and limit.isdigit():
+        return max(min(int(limit), cpu_count()), 1)
     return max(cpu_count() + 1 + (n_jobs or -1), 1)
 
 
@@ -65,6 +73,10 @@ class ThreadItems:
     def _compute(self, index: int) -> Any:
         return apply_steps(self.steps, self.sources[index], index)
 
+    def _compute_in_pool(self, index: int) -> Any:
+        with single_blas_thread():  # the caller's limit may hold for its own thread alone
+            return self._compute(index)
+
     def _in_order(self) -> Iterator[Any]:
         n_threads = min(count_threads(self.n_jobs), len(self))
         if n_threads == 1:
@@ -75,7 +87,7 @@ class ThreadItems:
         pending: deque[Future[Any]] = deque()
         try:
             for index in range(len(self)):
-                pending.append(pool.submit(self._compute, index))
+                pending.append(pool.submit(self._compute_in_pool, index))
                 if len(pending) > 2 * n_threads:
                     yield pending.popleft().result()
             while pending:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 
 from sdrscale.checks import check_choice, check_integer, check_number
+from sdrscale.engine import running
 from sdrscale.inference.cross_validation import cross_validate
 from sdrscale.inference.dimension import choose_test, run_in_turn
 from sdrscale.inference.ladle import ladle_curves, require_spectrum
 from sdrscale.inference.moment_model import fits_in_bundles, is_moment_method
 from sdrscale.inference.spectral import is_spectral
-from sdrscale.inference.study import Study, require_all_columns, with_components
+from sdrscale.inference.study import Study, refuse_groups, require_all_columns, with_components
 from sdrscale.labels.projection import Projection
 from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
@@ -123,14 +124,35 @@ class AutoDimension(Reducer):
         self.check_parameters()
         return self.reader.read(X, y, sample_weight, groups)
 
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        clusters: Any = None,
+        groups: None = None,
+    ) -> Self:
+        """Choose the dimension and fit. See `dimension_test` for clusters and groups."""
+        refuse_groups(groups)
+        if clusters is None:
+            return super().fit(X, y, sample_weight)
+        self.check_parameters()
+        with running(f"Fitting {self._name}"):
+            options = self.block_length, clusters, self.random_state
+            study = Study.open(self.reader, X, y, sample_weight, *options)
+            return self.conclude(self._estimate(study), study.data)
+
     def projection(self) -> Projection:
         return self.reader.adopt(self.fitted_result()).projection()
 
     def estimate(self, data: Training) -> Estimate:
-        method = self.reader
+        return self._estimate(Study.of(self.reader, data, self.block_length, self.random_state))
+
+    def _estimate(self, study: Study) -> Estimate:
+        method, data = self.reader, study.data
         # A linear trend leaves the Hessian alone, and only adds noise that hides its rank.
         judged = clone(method).set_params(residuals=True) if isinstance(method, PHD) else method
-        study = Study.of(judged, data, self.block_length, self.random_state)
+        study = replace(study, estimator=judged)
         criterion = self._criterion(study)
         values, d = self._choose(study, criterion)
         found = with_components(method, max(d, 1)).estimate(data)

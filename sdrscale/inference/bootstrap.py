@@ -14,7 +14,7 @@ from sdrscale.engine import running
 from sdrscale.inference.alignment import align, cosines
 from sdrscale.inference.intervals import Errors, Fit
 from sdrscale.inference.replicates import replicate
-from sdrscale.inference.study import Study, at_fitted_size, require_reducer
+from sdrscale.inference.study import Study, at_fitted_size, refuse_groups, require_reducer
 from sdrscale.labels.result import BY_COMPONENT, Detail
 
 if TYPE_CHECKING:
@@ -30,8 +30,9 @@ def bootstrap(
     n_replicates: int = 200,
     level: float = 0.95,
     block_length: int | str = "auto",
-    groups: Any = None,
+    clusters: Any = None,
     random_state: int = 0,
+    groups: None = None,
 ) -> xr.Dataset:
     """Standard errors and intervals for any estimator's directions, by reweighting the rows.
 
@@ -48,7 +49,7 @@ def bootstrap(
     n_replicates : int
     level : float
         The coverage of each interval, which is the direction ± a t quantile times its error.
-    block_length, groups, random_state
+    block_length, clusters, random_state
         As for `dimension_test`.
 
     Returns
@@ -75,11 +76,12 @@ def bootstrap(
     >>> (result.lower > 0).values
     array([[False,  True, False]])
     """
+    refuse_groups(groups)
     estimator = require_reducer(estimator)
     check_integer("n_replicates", n_replicates, 2)
     check_number("level", level, below=1)
     with running("Bootstrapping"):
-        study = Study.open(estimator, X, y, sample_weight, block_length, groups, random_state)
+        study = Study.open(estimator, X, y, sample_weight, block_length, clusters, random_state)
         fit = Fit.of(study)
         errors, replicates = bootstrap_errors(study, fit, n_replicates)
         covariance = study.data.whitening.covariance

@@ -13,8 +13,8 @@ from sdrscale.checks import check_choice, check_integer, check_number
 from sdrscale.engine import running
 from sdrscale.inference.exclusion import choose_coordinate_test, exclusion_of
 from sdrscale.inference.quadratic import Outcome
-from sdrscale.inference.study import Study, require_independence, require_reducer
-from sdrscale.labels.features import Features
+from sdrscale.inference.study import Study, refuse_groups, require_independence, require_reducer
+from sdrscale.labels.features import Features, index_along
 from sdrscale.labels.result import Detail
 
 if TYPE_CHECKING:
@@ -33,8 +33,9 @@ def coordinate_test(
     test: str = "auto",
     n_replicates: int = 200,
     block_length: int | str = "auto",
-    groups: Any = None,
+    clusters: Any = None,
     random_state: int = 0,
+    groups: None = None,
 ) -> xr.Dataset:
     """Test, for each predictor or set of predictors, that it adds nothing to the others.
 
@@ -56,7 +57,7 @@ def coordinate_test(
         `asymptotic_covariance` or else `bootstrap`. "auto" is "general" where it exists.
     n_replicates : int
         For a Wald test that needs the bootstrap.
-    block_length, groups, random_state
+    block_length, clusters, random_state
         As for `dimension_test`.
 
     Returns
@@ -82,13 +83,14 @@ def coordinate_test(
     >>> (result.p_value < 0.001).values
     array([ True, False,  True, False])
     """
-    estimator, test = _checked(estimator, test, n_replicates, block_length, groups)
+    refuse_groups(groups)
+    estimator, test = _checked(estimator, test, n_replicates, block_length, clusters)
     if sets is not None and not (isinstance(sets, Mapping) and sets):
         raise TypeError(
             f"sets={sets!r} is not valid: it must be a dict from names to lists of columns."
         )
     with running("Testing the coordinates"):
-        study = Study.open(estimator, X, y, sample_weight, block_length, groups, random_state)
+        study = Study.open(estimator, X, y, sample_weight, block_length, clusters, random_state)
         study = study.as_independent() if test == "chi-squared" else study
         features, owners = study.data.rows.features.columns, _owners(study)
         if sets is None:
@@ -113,8 +115,9 @@ def backward_selection(
     test: str = "auto",
     n_replicates: int = 200,
     block_length: int | str = "auto",
-    groups: Any = None,
+    clusters: Any = None,
     random_state: int = 0,
+    groups: None = None,
 ) -> xr.Dataset:
     """Drop predictors one at a time, until `coordinate_test` rejects each one that is left.
 
@@ -141,10 +144,11 @@ def backward_selection(
     >>> sdr.backward_selection(sdr.SIR(), X[:, :4], y, level=0.001).selected.values
     array([ True, False,  True, False])
     """
-    estimator, test = _checked(estimator, test, n_replicates, block_length, groups)
+    refuse_groups(groups)
+    estimator, test = _checked(estimator, test, n_replicates, block_length, clusters)
     check_number("level", level, below=1)
     with running("Selecting predictors"):
-        study = Study.open(estimator, X, y, sample_weight, block_length, groups, random_state)
+        study = Study.open(estimator, X, y, sample_weight, block_length, clusters, random_state)
         study = study.as_independent() if test == "chi-squared" else study
         exclusion, owners = exclusion_of(study, test, n_replicates), _owners(study)
         size = study.data.rows.features.columns.size
@@ -174,14 +178,14 @@ def _owners(study: Study) -> Array:
 
 
 def _checked(
-    estimator: Any, test: str, n_replicates: int, block_length: int | str, groups: Any
+    estimator: Any, test: str, n_replicates: int, block_length: int | str, clusters: Any
 ) -> tuple[Any, str]:
     estimator = require_reducer(estimator)
     check_choice("test", test, "auto", "general", "chi-squared", "wald")
     check_integer("n_replicates", n_replicates, 2)
     test = choose_coordinate_test(estimator, test)
     if test == "chi-squared":
-        require_independence(block_length, groups)
+        require_independence(block_length, clusters)
     return estimator, test
 
 
@@ -189,7 +193,7 @@ def _positions(features: Features, name: str, members: Any) -> Array:
     if getattr(members, "dims", None) and set(members.dims) == set(features.dims):
         members = members.transpose(*features.dims)
         for axis in features.axes:
-            order = axis.find(members.indexes.get(axis.dim))
+            order = axis.find(index_along(members, axis.dim))
             members = members if order is None else members.isel({axis.dim: order})
     members = [members] if np.isscalar(members) else members
     if (mask := np.asarray(members, dtype=object)).size and all(

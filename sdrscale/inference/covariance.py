@@ -16,7 +16,7 @@ from sdrscale.inference.alignment import align, standardise
 from sdrscale.inference.bundles import sum_influence
 from sdrscale.inference.intervals import Errors, Fit
 from sdrscale.inference.moment_model import MomentModel, is_moment_method
-from sdrscale.inference.study import Study, at_fitted_size, require_reducer
+from sdrscale.inference.study import Study, at_fitted_size, refuse_groups, require_reducer
 from sdrscale.labels.result import BY_COMPONENT, Detail
 from sdrscale.methods.css import CSS
 from sdrscale.methods.fourier import Fourier
@@ -39,8 +39,9 @@ def asymptotic_covariance(
     *,
     level: float = 0.95,
     block_length: int | str = "auto",
-    groups: Any = None,
+    clusters: Any = None,
     random_state: int = 0,
+    groups: None = None,
 ) -> xr.Dataset:
     """Sandwich standard errors for the moment methods, CSS and Fourier.
 
@@ -56,7 +57,7 @@ def asymptotic_covariance(
         As for `fit`.
     level : float
         The coverage of each interval.
-    block_length, groups, random_state
+    block_length, clusters, random_state
         As for `dimension_test`.
 
     Returns
@@ -82,6 +83,7 @@ def asymptotic_covariance(
     >>> sdr.asymptotic_covariance(sdr.CSS(sdr.DR(), degree=2), X, y).standard_error.shape
     (2, 6)
     """
+    refuse_groups(groups)
     estimator = require_reducer(estimator)
     check_number("level", level, below=1)
     if not has_sandwich(at_fitted_size(estimator, 1)):
@@ -90,7 +92,7 @@ def asymptotic_covariance(
             "for any estimator."
         )
     with running("Estimating the covariance"):
-        study = Study.open(estimator, X, y, sample_weight, block_length, groups, random_state)
+        study = Study.open(estimator, X, y, sample_weight, block_length, clusters, random_state)
         fit = Fit.of(study)
         errors = sandwich_errors(study, fit)
         variables = fit.intervals(errors, level) | _whole_matrix(fit, errors)

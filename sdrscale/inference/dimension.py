@@ -16,7 +16,7 @@ from sdrscale.inference.moment_tests import rank_test
 from sdrscale.inference.permutation import permutation_test
 from sdrscale.inference.quadratic import Outcome, chi_squared
 from sdrscale.inference.spectral import count_identifiable
-from sdrscale.inference.study import Study, require_independence, with_components
+from sdrscale.inference.study import Study, refuse_groups, require_independence, with_components
 from sdrscale.labels.result import Detail
 from sdrscale.methods.css import CSS
 from sdrscale.methods.ire import IRE, minimum_discrepancies
@@ -39,8 +39,9 @@ def dimension_test(
     max_dimension: int | None = None,
     n_permutations: int = 199,
     block_length: int | str = "auto",
-    groups: Any = None,
+    clusters: Any = None,
     random_state: int = 0,
+    groups: None = None,
 ) -> xr.Dataset:
     """Test, for d = 0, 1, ..., that d directions are enough against the need for more.
 
@@ -67,9 +68,11 @@ def dimension_test(
     block_length : int or "auto"
         Rows this far apart count as independent. "auto" looks for serial dependence, and 1
         declares that there is none. The attribute `block_length` records the choice.
-    groups : array of shape (n,), optional
+    clusters : array of shape (n,), optional
         Labels of independent clusters, within which rows may depend on each other.
     random_state : int
+    groups : None
+        Refused, since the word means the covariate of a partial fit, which has no inference.
 
     Returns
     -------
@@ -94,6 +97,7 @@ def dimension_test(
     >>> int(sdr.dimension_test(sdr.DR(), X, X[:, 0] + X[:, 1] ** 2).estimate)
     2
     """
+    refuse_groups(groups)
     estimator = with_components(estimator, None)
     asked, test = test, choose_test(estimator, test)
     check_number("level", level, below=1)
@@ -105,9 +109,9 @@ def dimension_test(
             "Raise either."
         )
     if test == "chi-squared":
-        require_independence(block_length, groups)
+        require_independence(block_length, clusters)
     with running("Testing the dimension"):
-        study = Study.open(estimator, X, y, sample_weight, block_length, groups, random_state)
+        study = Study.open(estimator, X, y, sample_weight, block_length, clusters, random_state)
         study = study.as_independent() if test == "chi-squared" else study
         test = "permutation" if asked == "auto" and study.is_wide else test
         refits = test == "permutation" or isinstance(estimator, CSS)

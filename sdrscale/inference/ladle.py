@@ -15,7 +15,7 @@ from sdrscale.inference.moment_model import is_moment_method
 from sdrscale.inference.permutation import shuffle
 from sdrscale.inference.replicates import replicate
 from sdrscale.inference.spectral import count_identifiable, is_spectral, strengths
-from sdrscale.inference.study import Study, with_components
+from sdrscale.inference.study import Study, refuse_groups, with_components
 from sdrscale.labels.result import Detail
 
 if TYPE_CHECKING:
@@ -35,8 +35,9 @@ def ladle(
     n_replicates: int = 100,
     max_dimension: int | None = None,
     block_length: int | str = "auto",
-    groups: Any = None,
+    clusters: Any = None,
     random_state: int = 0,
+    groups: None = None,
 ) -> xr.Dataset:
     """Choose the dimension from the eigenvalues and the bootstrap variability of the eigenvectors.
 
@@ -52,7 +53,7 @@ def ladle(
     n_replicates : int
     max_dimension : int, optional
         By default p - 1 up to p = 10, and p / log p above.
-    block_length, groups, random_state
+    block_length, clusters, random_state
         As for `dimension_test`.
 
     Returns
@@ -78,12 +79,13 @@ def ladle(
     >>> int(sdr.ladle(sdr.DR(), X, X[:, 0] + X[:, 1] ** 2).estimate)
     2
     """
+    refuse_groups(groups)
     estimator = with_components(estimator, None)
     require_spectrum(estimator)
     check_integer("n_replicates", n_replicates, 2)
     check_integer("max_dimension", max_dimension, 1, None)
     with running("Computing the ladle"):
-        study = Study.open(estimator, X, y, sample_weight, block_length, groups, random_state)
+        study = Study.open(estimator, X, y, sample_weight, block_length, clusters, random_state)
         curves, attrs = ladle_curves(study, n_replicates, max_dimension)
         variables = curves | {"estimate": Detail(int(curves["ladle"].value.argmin()))}
         return study.report("ladle", variables, n_replicates=n_replicates, **attrs)

@@ -68,24 +68,24 @@ class Study:
         y: Any,
         sample_weight: Any,
         block_length: int | str,
-        groups: Any,
+        clusters: Any,
         random_state: int,
     ) -> Study:
         require_all_columns(estimator)
         check_integer("block_length", block_length, 1, "auto")
         check_integer("random_state", random_state, 0)
-        if groups is not None and block_length not in (1, "auto"):
+        if clusters is not None and block_length not in (1, "auto"):
             raise ValueError(
-                f"block_length={block_length} cannot be combined with groups, whose clusters "
-                "already allow any dependence within them. Pass one of the two."
+                f"block_length={block_length} cannot be combined with clusters, which already "
+                "allow any dependence within them. Pass one of the two."
             )
-        if groups is None:
+        if clusters is None:
             return cls.of(
                 estimator, estimator.read(X, y, sample_weight), block_length, random_state
             )
         reader = reader_of(estimator)
-        groups = within_label_limit(groups)
-        source = reader.open_source(X, None, y=y, sample_weight=sample_weight, groups=groups)
+        clusters = within_label_limit(clusters)
+        source = reader.open_source(X, None, y=y, sample_weight=sample_weight, clusters=clusters)
         rows = clean(source, reader.nan_policy)
         assert rows.group_labels is not None
         units = _require_enough(Units(rows.survey.n_rows, n_clusters=len(rows.group_labels)))
@@ -153,7 +153,12 @@ class Study:
         return {"n_rows_sampled": self.sample(size).block.n_rows}
 
     def report(
-        self, function: str, variables: Mapping[str, Detail], by_column: bool = False, **attrs: Any
+        self,
+        function: str,
+        variables: Mapping[str, Detail],
+        by_column: bool = False,
+        /,
+        **attrs: Any,
     ) -> xr.Dataset:
         """The dimension "feature" lists the terms, or else the user's columns."""
         features = self.data.rows.features
@@ -194,7 +199,20 @@ def require_reducer(estimator: Any, argument: str = "estimator") -> Reducer:
             f"{argument}={estimator!r} is not valid: it must be an sdrscale estimator, such as "
             "SIR() with its parentheses."
         )
+    if hasattr(estimator, "groups_"):
+        raise ValueError(
+            f"{argument} is a partial fit within groups, and would be refitted here without them. "
+            "Call this on the rows of each group, or pass an unfitted estimator to ignore them."
+        )
     return clone(estimator)
+
+
+def refuse_groups(groups: Any) -> None:
+    if groups is not None:
+        raise ValueError(
+            "groups= means the covariate of a partial fit, for which there is no inference. Pass "
+            "independent clusters of rows as clusters=."
+        )
 
 
 def reader_of(estimator: Any) -> Reducer:
@@ -227,11 +245,11 @@ def require_all_columns(estimator: Any) -> None:
         )
 
 
-def require_independence(block_length: int | str, groups: Any) -> None:
-    if groups is not None or block_length not in (1, "auto"):
+def require_independence(block_length: int | str, clusters: Any) -> None:
+    if clusters is not None or block_length not in (1, "auto"):
         raise ValueError(
             'test="chi-squared" assumes independent rows, so it takes neither block_length nor '
-            'groups. Use test="general".'
+            'clusters. Use test="general".'
         )
 
 
@@ -244,6 +262,6 @@ def _require_enough(units: Units) -> Units:
             f'than {_LEAST_UNITS} such blocks. Lower it, or pass block_length="auto".'
         )
     raise ValueError(
-        f"groups has only {units.count} distinct values, and inference needs at least "
-        f"{_LEAST_UNITS} independent clusters. Use smaller clusters, or leave groups out."
+        f"clusters has only {units.count} distinct values, and inference needs at least "
+        f"{_LEAST_UNITS} independent clusters. Use smaller clusters, or leave clusters out."
     )

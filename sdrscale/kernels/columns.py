@@ -56,6 +56,7 @@ def mark_long_tails(few: Array, mean: Array, variance: Array, found: Array) -> i
 
     few (m, p) is a few rows, with each column sorted. found (3, p) gets the least and greatest
     value seen, and the mark. A column of zeros and ones shows in its moments, and is not marked.
+    Returns the number of columns that are marked, or would be but for that.
     """
     trim, count = len(few) // 10, 0
     for column in range(few.shape[1]):
@@ -68,7 +69,7 @@ def mark_long_tails(few: Array, mean: Array, variance: Array, found: Array) -> i
             found[0, column], found[1, column] = 0.0, 1.0
         else:
             found[2, column] = 1.0
-            count += 1
+        count += 1
     return count
 
 

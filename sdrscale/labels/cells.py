@@ -55,6 +55,8 @@ def read_cells(chunk: Any) -> Any:
 
 def may_hold_labels(X: Any) -> bool:
     """Whether the types of a frame's columns leave that open."""
+    if type(X) is np.ndarray:
+        return False
     if isinstance(X, nw.DataFrame):
         return any(map(is_label_type, X.schema.dtypes()))
     is_frame = kinds.is_pandas(X) or kinds.is_dask_frame(X)
@@ -111,7 +113,7 @@ def _pandas_column(name: Any, column: pd.Series) -> _Column:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.array.codes, column.array.categories.tolist(), True
     if not is_label_type(column.dtype) or (is_object(column.dtype) and holds_numbers(column, True)):
-        return column.to_numpy(dtype=float, na_value=np.nan), None, False
+        return to_floats(column)[:, 0], None, False
     found = pd.api.types.infer_dtype(column) if is_object(column.dtype) else "text"
     if found in _NOT_LABELS or (
         found == "mixed" and not all(map(pd.api.types.is_hashable, column))
@@ -124,7 +126,7 @@ def _pandas_column(name: Any, column: pd.Series) -> _Column:
     return codes, labels.tolist(), str(column.dtype).startswith("dictionary")
 
 
-def _other_column(column: nw.Series[Any]) -> _Column:
+def _other_column(column: Any) -> _Column:
     if not is_label_type(column.dtype):
         return column.cast(nw.Float64).to_numpy(), None, False
     text = column.cast(nw.String)

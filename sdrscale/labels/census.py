@@ -11,6 +11,7 @@ from sdrscale.arrays import Array
 from sdrscale.engine import Block
 from sdrscale.kernels import columns as tallies
 from sdrscale.kernels.compilation import read_only
+from sdrscale.kernels.dummies import count_codes
 from sdrscale.labels import kinds
 from sdrscale.labels.cells import Cells, values_of
 
@@ -27,15 +28,14 @@ class Levels(NamedTuple):
     declared: bool
 
     @classmethod
-    def of(cls, codes: Array, labels: list[Any], weight: Array | None, declared: bool) -> Levels:
-        places = np.where(np.isnan(codes), -1, codes).astype(np.intp) + 1
-        rows = np.bincount(places)[1:]
-        weights = rows if weight is None else np.bincount(places, weight)[1:]
+    def of(cls, codes: Array, labels: list[Any], weight: Array, declared: bool) -> Levels:
+        rows, weights = totals = np.zeros((2, len(labels)))
+        count_codes(codes, weight, totals)
         held = [labels[code] for code in rows.nonzero()[0].tolist()]
-        counts = (
+        by_row, by_weight = (
             Counter(dict(zip(held, v[rows > 0].tolist(), strict=True))) for v in (rows, weights)
         )
-        return cls(*counts, int(rows.sum()), declared)  # type: ignore[call-arg]
+        return cls(by_row, by_weight, int(rows.sum()), declared)
 
     def merge(self, other: Levels) -> Levels:
         n_rows = self.n_rows + other.n_rows
@@ -71,8 +71,7 @@ class Census(NamedTuple):
         total, first, second, origin, low, high, *counts = tally
         labels = block.X.labels if isinstance(block.X, Cells) else {}
         levels = {
-            k: Levels.of(X[:, k], own, block.weight, k in block.X.declared)
-            for k, own in labels.items()
+            k: Levels.of(X[:, k], own, weight, k in block.X.declared) for k, own in labels.items()
         }
         with np.errstate(over="ignore", invalid="ignore"):
             shift = first / np.where(total > 0, total, 1)

@@ -12,7 +12,7 @@ from sdrscale.arrays import Array
 from sdrscale.engine import Block, Blocks, merge
 from sdrscale.labels.cells import count_flagged, is_not_finite
 from sdrscale.labels.census import Census
-from sdrscale.labels.columns import encode, labels_in, sorted_classes
+from sdrscale.labels.columns import FIELDS, encode, labels_in, sorted_classes
 from sdrscale.labels.features import Features
 from sdrscale.labels.numbers import holds_numbers, to_floats
 from sdrscale.labels.source import Source
@@ -154,7 +154,7 @@ def clean_responses(
             raise ValueError("Every sample_weight is zero. Give some rows a positive weight.")
         raise ValueError("X and y are empty: they have 0 rows (0 samples).")
     if survey.n_missing:
-        _check_missing_responses(responses, survey.n_missing, nan_policy, "groups" in labels)
+        _check_missing_responses(responses, survey.n_missing, nan_policy, labels)
         blocks, responses = blocks.map(_drop_missing), responses.map(_drop_missing)
     if lazy:
         blocks = Blocks(
@@ -178,17 +178,20 @@ def clean_responses(
         survey,
         columns,
         labels["y"],
-        labels.get("groups"),
+        labels.get("groups", labels.get("clusters")),
         scale,
         describe_missing,
         histogram and (responses, histogram.weighted(scale)),
     )
 
 
-def _check_missing_responses(responses: Blocks, count: int, nan_policy: str, grouped: bool) -> None:
+def _check_missing_responses(
+    responses: Blocks, count: int, nan_policy: str, arguments: Any
+) -> None:
     if nan_policy == "raise":
         raise ValueError(
-            f"{'y or groups' if grouped else 'y'} has {counted(count, 'missing value')} (NaN, None "
+            f"{' or '.join(a for a in arguments if a != 'sample_weight')} has "
+            f"{counted(count, 'missing value')} (NaN, None "
             'or inf). Pass nan_policy="omit" or "impute" to drop those rows.'
         )
     if nan_policy == "impute" and (count := responses.reduce(lambda b: np.isinf(b.y).sum())):
@@ -260,10 +263,13 @@ def _as_numbers(block: Block) -> Block:
     return block._replace(y=to_floats(block.y, "y"))
 
 
-def _find_classes(responses: Blocks, field: str) -> tuple[Array, Callable[[Block], Block]]:
+def _find_classes(responses: Blocks, argument: str) -> tuple[Array, Callable[[Block], Block]]:
     """The labels of all blocks, and the step that encodes them alike in each."""
-    found = responses.items.map(lambda block, _: set(labels_in(getattr(block, field), field)))
-    classes = sorted_classes(found.fold(lambda a, b: set(sorted_classes(a | b, field))), field)
+    field = FIELDS[argument]
+    found = responses.items.map(lambda block, _: set(labels_in(getattr(block, field), argument)))
+    classes = sorted_classes(
+        found.fold(lambda a, b: set(sorted_classes(a | b, argument))), argument
+    )
 
     def encoder(block: Block) -> Block:
         codes: dict[str, Any] = {field: encode(getattr(block, field), classes)}

@@ -13,9 +13,9 @@ from scipy import sparse
 
 from sdrscale.arrays import Array
 from sdrscale.kernels.compilation import read_only
-from sdrscale.kernels.dummies import write_terms
+from sdrscale.kernels.dummies import MISSING, NO_DUMMY, look_up, write_terms
 from sdrscale.labels import kinds
-from sdrscale.labels.cells import Cells, dense, values_of
+from sdrscale.labels.cells import Cells, values_of
 from sdrscale.labels.text import cell_at_fault, spelling
 from sdrscale.labels.wording import listed, numbers_as_text
 
@@ -23,8 +23,6 @@ from sdrscale.labels.wording import listed, numbers_as_text
 SPARSE_SHARE = 1 / 16
 #: The role of a term that is not a level. A level's role is its position among the levels.
 VALUE, GAP = -1, -2
-
-_NO_DUMMY, _MISSING = -1, -2
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,16 +100,20 @@ class Coding:
             values = numbers_from_labels(values, stray, name)
         dummies = np.empty((len(self.levels), X.shape[0]), dtype=np.intp)
         for target, column in zip(dummies, self.levels, strict=True):
-            codes = dense(values[:, [column]])[:, 0]
-            target[:] = self._dummies(column, codes, labels.get(column), name)
+            codes = (
+                values[:, [column]].toarray()[:, 0]
+                if kinds.is_sparse(values)
+                else values[:, column]
+            )
+            look_up(*self._table(column, codes, labels.get(column), name), target)
         if as_sparse or kinds.is_sparse(values):
             terms = self._sparse_terms(values, dummies)
             return terms if as_sparse else terms.toarray()
-        terms = np.zeros((self.size, len(values)))
+        terms = np.empty((len(values), self.size))
         fills = np.full(len(self.gaps), np.nan) if self.fills is None else self.fills
         places = self.first_terms, self.gap_terms, self._factor_columns
         write_terms(read_only(values), dummies, self._numeric, *places, fills, terms)
-        return terms.T
+        return terms
 
     @cached_property
     def _factor_columns(self) -> Array:
@@ -130,27 +132,29 @@ class Coding:
             for column, levels in self.levels.items()
         }
 
-    def _dummies(
+    def _table(
         self, column: int, codes: Array, labels: list[Any] | None, name: Callable[[int], str]
-    ) -> Array:
-        """(n,): the term that is 1 in each row, _NO_DUMMY, or _MISSING."""
-        empty, places = np.isnan(codes), self._places[column]
-        if_empty = self.gap_terms[column] if self.fills is not None or not places else _MISSING
+    ) -> tuple[Array, Array]:
+        """Codes (n,), and the term that is 1 for each code and then for an empty cell."""
+        places, first = self._places[column], self.first_terms[column]
+        if_empty = self.gap_terms[column] if self.fills is not None or not places else MISSING
         if not places:
-            return np.where(empty, if_empty, _NO_DUMMY)
+            return np.where(np.isnan(codes), np.nan, 0.0), np.array([NO_DUMMY, if_empty])
         if labels is None:  # these rows hold only levels that look like numbers
-            distinct, codes = np.unique(codes, return_inverse=True)
-            labels = distinct.tolist()
+            distinct = np.unique(codes[~np.isnan(codes)])
+            labels, codes = (
+                distinct.tolist(),
+                np.where(np.isnan(codes), np.nan, distinct.searchsorted(codes)),
+            )
         found = [places[x] if x in places else places.get(spelling(x), -1) for x in labels]
-        rows = np.where(empty, -1, codes).astype(np.intp)
-        if -1 in found and (new := [labels[k] for k in np.unique(rows[~empty]) if found[k] < 0]):
+        held = np.unique(codes[~np.isnan(codes)]).astype(int).tolist() if -1 in found else []
+        if new := [repr(labels[code]) for code in held if found[code] < 0]:
             warnings.warn(
                 f"Column {name(column)} has levels that the fit has not seen, which count as its "
-                f"average: {listed(sorted(map(repr, new)))}.",
+                f"average: {listed(sorted(new))}.",
                 stacklevel=2,
             )
-        terms = [_NO_DUMMY if k < 0 else self.first_terms[column] + k for k in found]
-        return np.array([*terms, if_empty])[rows]
+        return codes, np.array([*(NO_DUMMY if k < 0 else first + k for k in found), if_empty])
 
     def _sparse_terms(self, values: Any, dummies: Array) -> Any:
         numbers = sparse.coo_array(values[:, self._numeric])
@@ -159,7 +163,7 @@ class Coding:
         if self.fills is not None:
             cells = np.where(empty, self.fills[columns], cells)
         marked = empty & self.gaps[columns]
-        factors, coded = (dummies != _NO_DUMMY).nonzero()
+        factors, coded = (dummies != NO_DUMMY).nonzero()
         hot = dummies[factors, coded]
         firsts = self.first_terms[self._factor_columns[factors]]
         entries = zip(

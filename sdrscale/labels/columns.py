@@ -14,7 +14,7 @@ from sdrscale.arrays import Array
 from sdrscale.engine import Block
 from sdrscale.labels import kinds
 from sdrscale.labels.cells import read_cells
-from sdrscale.labels.features import align
+from sdrscale.labels.features import align, index_along
 from sdrscale.labels.numbers import (
     holds_numbers,
     is_object,
@@ -23,9 +23,10 @@ from sdrscale.labels.numbers import (
     require_real,
     to_floats,
 )
+from sdrscale.labels.text import decimal_as_text
 
 MAX_CLASSES = 10_000
-_FIELDS = {"y": "y", "sample_weight": "weight", "groups": "groups"}
+FIELDS = {"y": "y", "sample_weight": "weight", "groups": "groups", "clusters": "groups"}
 
 
 class Column(NamedTuple):
@@ -78,7 +79,7 @@ def block_maker(columns: Iterable[Column]) -> Callable[..., Block]:
             if kinds.is_pandas(first) and kinds.is_pandas(chunk):
                 order = align(chunk.index, first.index, reader.argument)
                 values = values if order is None else values[order]
-            fields[_FIELDS[reader.argument]] = values
+            fields[FIELDS[reader.argument]] = values
         return Block(np.empty((len(first), 0)) if X is None else read_cells(X), **fields)
 
     return make
@@ -86,12 +87,12 @@ def block_maker(columns: Iterable[Column]) -> Callable[..., Block]:
 
 def read_column(values: Any, argument: str, load: bool) -> Column:
     """Check the shape and type; unless the values are to stay lazy, convert them too."""
-    if kinds.is_plain_floats(values) and values.ndim == 1 and argument != "groups":
+    if kinds.is_plain_floats(values) and values.ndim == 1 and FIELDS[argument] != "groups":
         return Column(argument, values, False)
     index = values.index if kinds.is_pandas(values) else None
     if kinds.is_xarray(values):
         values = values.to_dataarray().T if kinds.is_dataset(values) else values
-        index, values = values.indexes.get(values.dims[0]) if values.dims else None, values.data
+        index, values = index_along(values, values.dims[0]) if values.dims else None, values.data
     if load and kinds.is_lazy(values):
         loaded = read_column(values.compute(), argument, load)
         return loaded if index is None else loaded._replace(row_labels=index)
@@ -103,7 +104,9 @@ def read_column(values: Any, argument: str, load: bool) -> Column:
         raise ValueError(
             f"{argument} must have one value for each row of X, but its shape is {values.shape}."
         )
-    has_labels = argument == "groups" or (argument == "y" and _has_labels(values, dtypes, width))
+    has_labels = FIELDS[argument] == "groups" or (
+        argument == "y" and _has_labels(values, dtypes, width)
+    )
     if not has_labels:
         names = values.columns if is_frame else [None]
         require_real(argument, (c for c in zip(names, dtypes, strict=True) if not is_object(c[1])))
@@ -124,6 +127,8 @@ def _with_dtype(values: Any, argument: str) -> Any:
         return values
     if isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
         return pd.Series(values)
+    if kinds.is_arrow_array(values):
+        return pd.Series(values.to_pandas())
     if nw.dependencies.is_into_series(values) or nw.dependencies.is_into_dataframe(values):
         return nw.from_native(values, allow_series=True).to_numpy()
     array = on_host(values)
@@ -192,6 +197,11 @@ def sorted_classes(labels: Iterable[Any], argument: str) -> Array:
         raise ValueError(
             f"{argument} has more than {MAX_CLASSES:,} distinct labels. If they are numbers, "
             "convert them to a numeric dtype; otherwise join rare classes."
+        )
+    if argument == "y" and (cell := decimal_as_text(distinct)) is not None:
+        raise ValueError(
+            f"y holds numbers, but as text such as {cell!r}, so each would be a class. Convert it "
+            "with astype(float)."
         )
     classes = pd.Index(in_order(distinct), tupleize_cols=False)
     return classes.to_numpy(dtype=None if is_real(classes.dtype) else object)

@@ -10,7 +10,6 @@ import math
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 from typing import Any, NamedTuple
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -94,23 +93,30 @@ def _cells(dtype: str, shape: tuple[int, ...], *cells: Any) -> Array:
     return np.fromiter(cells, object, len(cells)).astype(dtype).reshape(shape)
 
 
-def _zone(times: Any) -> str | None:
-    if times.tz is None:
-        return None
-    if not (isinstance(times.tz, ZoneInfo | dt.timezone) or hasattr(times.tz, "zone")):  # pytz
+def _zone(times: Any) -> str | dt.timedelta | None:
+    """The standard name, or else the fixed offset."""
+    if times.tz is None or str(times.tz) == "UTC":
+        return times.tz and "UTC"
+    if not (name := getattr(times.tz, "key", None) or getattr(times.tz, "zone", None)):  # or pytz
+        if (offset := times.tz.utcoffset(None)) is not None:
+            return offset
         raise TypeError(
             f"Cannot save labels in the time zone {times.tz!r}, which has no standard name. "
             'Convert them with tz_convert("Europe/Paris") or the like.'
         )
-    return str(times.tz)
+    return name
 
 
-def _in_zone(times: Any, zone: str | None) -> Any:
+def _in_zone(times: Any, zone: Any) -> Any:
+    zone = dt.timezone(zone) if isinstance(zone, dt.timedelta) else zone
     return times if zone is None else times.tz_localize("UTC").tz_convert(zone)
 
 
 def _index_parts(index: pd.Index) -> tuple[Any, ...]:
     plain = isinstance(index.dtype, np.dtype)
+    if isinstance(index.dtype, pd.ArrowDtype) and not str(index.dtype)[:-9].isidentifier():
+        # pandas cannot read back the name of an Arrow type that has parameters.
+        return index.to_numpy(object), "object", index.name
     return index.to_numpy(None if plain else object), str(index.dtype), index.name
 
 

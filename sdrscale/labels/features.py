@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -16,6 +17,9 @@ from sdrscale.labels import kinds
 from sdrscale.labels.cells import Cells
 from sdrscale.labels.coding import GAP, VALUE, Coding, numbers_from_labels
 from sdrscale.labels.wording import counted, listed
+
+#: xarray coordinates, each as (dims, values, attrs).
+Coords = dict[str, tuple[tuple[str, ...], Array, dict[str, Any]]]
 
 _LEVEL_NAMES = {VALUE: "", GAP: "(missing)"}
 
@@ -52,8 +56,7 @@ class Features:
     axes: tuple[Axis, ...]
     #: For xarray input, the dimensions that counted rows; its all-NaN cells are masked.
     sample_dims: tuple[str, ...] = ()
-    #: The grid's xarray coordinates, each as (dims, values, attrs).
-    coords: dict[str, tuple[tuple[str, ...], Array, dict[str, Any]]] = field(default_factory=dict)
+    coords: Coords = field(default_factory=dict)
     coding: Coding | None = None
     #: The user's columns, where there is a coding.
     source: Features | None = None
@@ -69,7 +72,8 @@ class Features:
         """The terms of these columns, labelled as "colour=red" and by column and level."""
         (axis,) = self.axes
         names = list(range(axis.size)) if axis.labels is None else axis.labels.tolist()
-        columns, levels, labels = [], [], {}
+        columns, levels = [], []
+        labels: dict[Any, None] = {}
         for owner, role in zip(coding.owners.tolist(), coding.roles.tolist(), strict=True):
             level = _LEVEL_NAMES[role] if role < 0 else str(coding.levels[owner][role])
             name = f"x{owner}" if axis.labels is None else names[owner]
@@ -178,7 +182,59 @@ def places_among(own: Features, other: Features) -> Array:
     for k, (axis, theirs) in enumerate(zip(own.axes, axes, strict=True)):
         if (found := axis.find(theirs.labels)) is not None:
             places = places.take(found, axis=k)
+    for dim, positions in rearrangement(
+        own.coords, other.coords, [a.dim for a in own.axes if a.labels is None]
+    ).items():
+        places = places.take(positions, axis=own.dims.index(dim))
     return places.ravel()
+
+
+def index_along(array: Any, dim: Any) -> pd.Index | None:
+    """The index of an xarray object along one dimension, under any name."""
+    names = [name for name in array.indexes if array[name].dims == (dim,)]
+    return array.indexes[dim if dim in names else min(names, key=str)] if names else None
+
+
+def rearrangement(wanted: Coords, found: Coords, dims: list[str]) -> dict[str, Array]:
+    """The positions along dimensions without an index that make the found coordinates the wanted.
+
+    Such coordinates, as on a curvilinear grid, count only if they hold the same values.
+    """
+    pairs = [
+        (own, values, found[name][1].transpose([found[name][0].index(dim) for dim in own]))
+        for name, (own, values, _) in wanted.items()
+        if name in found and set(own) == set(found[name][0]) <= set(dims)
+    ]
+    moved = [
+        (own, a, b) for own, a, b in pairs if not _same(a, b) and _same(_sorted(a), _sorted(b))
+    ]
+    orders = {
+        own[0]: locate(pd.Index(a), pd.Index(b))
+        for own, a, b in moved
+        if len(own) == 1 and pd.Index(b).is_unique
+    }
+    sizes = {dim: size for own, a, _ in moved for dim, size in zip(own, a.shape, strict=True)}
+    free = [dim for dim in sizes if dim not in orders]
+    for steps in itertools.product((1, -1), repeat=len(free)):
+        trial = orders | {
+            d: np.arange(sizes[d])[::step] for d, step in zip(free, steps, strict=True)
+        }
+        if all(_same(a, b[np.ix_(*(trial[dim] for dim in own))]) for own, a, b in moved):
+            return trial
+    raise ValueError(
+        f"The coordinates along {free} hold the expected values in another order, and have no "
+        "index to match them by. Put them in the same order."
+    )
+
+
+def _same(first: Array, second: Array) -> bool:
+    if first.dtype.kind == second.dtype.kind == "f":
+        return np.array_equal(first.astype("f4"), second.astype("f4"), equal_nan=True)
+    return np.array_equal(first, second)
+
+
+def _sorted(values: Array) -> Array:
+    return np.sort(values.astype(str) if values.dtype == object else values, axis=None)
 
 
 def require_unique(labels: pd.Index, noun: str) -> None:

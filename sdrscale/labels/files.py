@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import json
 import os
 import shutil
@@ -10,41 +11,59 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import h5netcdf
 import h5py
 import numpy as np
+import xarray as xr
 
 from sdrscale.labels.encoding import Kind, decode, encode
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 FORMAT = 1
 _GROUP = "sdrscale_fit"
 #: What HDF5 raises on bytes that are not what their header promised.
 _UNREADABLE = (OSError, KeyError, RuntimeError, TypeError, ValueError, MemoryError)
+_UNRESTORABLE = (
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    RecursionError,
+    NotImplementedError,
+)
 
 
 def write(path: Path, shown: xr.Dataset, fit: Any, kinds: dict[str, Kind]) -> None:
     buffer = bytearray()
     manifest = json.dumps(encode(fit, buffer, kinds), separators=(",", ":")).encode()
+    try:
+        decode(json.loads(manifest), bytes(buffer), kinds)
+    except _UNRESTORABLE as error:
+        raise TypeError(
+            f"Cannot save this fit, since load could not restore one of its labels ({error}). Use "
+            "text, numbers or dates of a plain type as labels."
+        ) from error
+    # Built in memory, because HDF5 kills the process when a write fails part-way.
+    image = io.BytesIO()
+    with h5netcdf.File(image, "w") as file:
+        # Not `to_netcdf`, which would ask any active cluster for a lock.
+        store = xr.backends.H5NetCDFStore(file, mode="w", lock=False)
+        shown.assign_attrs(sdrscale_format=FORMAT).dump_to_store(store)
+        group = file.create_group(_GROUP)
+        group.attrs["sha256"] = _digest(manifest, buffer)
+        for name, content in (("manifest", manifest), ("buffer", buffer)):
+            group.dimensions[f"{name}_byte"] = len(content)
+            group.create_variable(name, (f"{name}_byte",), data=np.frombuffer(content, "u1"))
     with _replacing(path) as draft:
-        shown.assign_attrs(sdrscale_format=FORMAT).to_netcdf(draft, engine="h5netcdf")
-        with h5netcdf.File(draft, "a") as file:
-            group = file.create_group(_GROUP)
-            group.attrs["sha256"] = _digest(manifest, buffer)
-            for name, content in (("manifest", manifest), ("buffer", buffer)):
-                group.dimensions[f"{name}_byte"] = len(content)
-                group.create_variable(name, (f"{name}_byte",), data=np.frombuffer(content, "u1"))
+        draft.write_bytes(image.getbuffer())
 
 
 def read(path: Path, kinds: dict[str, Kind]) -> Any:
     manifest, buffer = _checked_contents(path)
     try:
         return decode(json.loads(manifest), buffer, kinds)
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+    except _UNRESTORABLE as error:
         raise ValueError(
             f"{path} holds a fit that this version of sdrscale cannot restore ({error}). If a "
             "newer version wrote it, upgrade sdrscale."

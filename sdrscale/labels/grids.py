@@ -12,7 +12,16 @@ import pandas as pd
 import xarray as xr
 
 from sdrscale.labels import kinds
-from sdrscale.labels.features import Axis, Features, align, require_same_length, require_unique
+from sdrscale.labels.features import (
+    Axis,
+    Coords,
+    Features,
+    align,
+    index_along,
+    rearrangement,
+    require_same_length,
+    require_unique,
+)
 from sdrscale.labels.numbers import is_real, require_real
 from sdrscale.labels.tables import Predictors
 from sdrscale.labels.wording import listed
@@ -79,26 +88,24 @@ def read_grid(X: Any, sample_dims: tuple[str, ...], like: Features | None) -> Pr
     if like is not None and len(dims) == len(like.dims):
         dims = like.dims if set(dims) == set(like.dims) else dims
         for dim, axis in zip(dims, like.axes, strict=True):
-            if (positions := axis.find(X.indexes.get(dim))) is not None:
+            if (positions := axis.find(index_along(X, dim))) is not None:
                 X = X.isel({dim: positions})
             if X.sizes[dim] != axis.size and len(dims) > 1:
                 raise ValueError(
                     f"X has {X.sizes[dim]} along {dim!r}, but the fit has {axis.size}."
                 )
-    axes = tuple(Axis(dim, X.sizes[dim], X.indexes.get(dim)) for dim in dims)
+        X = X.isel(rearrangement(like.coords, _coords(X, dims), _without_index(X, dims)))
+    axes = tuple(Axis(dim, X.sizes[dim], index_along(X, dim)) for dim in dims)
     for axis in axes:
         if axis.labels is not None:
             require_unique(axis.labels, axis.dim)
-    coords = {
-        str(name): (coord.dims, coord.to_numpy(), dict(coord.attrs))
-        for name, coord in X.coords.items()
-        if coord.dims and set(coord.dims) <= set(dims)
-    }
-    index = X.indexes.get(sample_dims[0]) if len(sample_dims) == 1 else None
+    coords = _coords(X, dims)
+    index = index_along(X, sample_dims[0]) if len(sample_dims) == 1 else None
 
     def wrap(values: Any, dim: str, labels: Sequence[Any] | None) -> xr.DataArray:
         values = values.compute() if rows_per_read else values
-        values = values.reshape(*(X.sizes[d] for d in sample_dims), *values.shape[1:])
+        if len(sample_dims) != 1:
+            values = values.reshape((*(X.sizes[d] for d in sample_dims), *values.shape[1:]))
         others = [name for name, coord in X.coords.items() if set(coord.dims) & set(dims)]
         kept = X.coords.to_dataset().drop_vars([*others, dim], errors="ignore").coords
         if labels is None:
@@ -110,13 +117,25 @@ def read_grid(X: Any, sample_dims: tuple[str, ...], like: Features | None) -> Pr
     return Predictors(rows, Features(axes, sample_dims, coords), index, wrap)
 
 
+def _coords(array: Any, dims: Sequence[str]) -> Coords:
+    return {
+        str(name): (coord.dims, coord.to_numpy(), dict(coord.attrs))
+        for name, coord in array.coords.items()
+        if coord.dims and set(coord.dims) <= set(dims)
+    }
+
+
+def _without_index(array: Any, dims: Sequence[str]) -> list[str]:
+    return [dim for dim in dims if dim in array.dims and index_along(array, dim) is None]
+
+
 def _rows_per_read(X: Any, sample_dims: tuple[str, ...]) -> int:
     """Chunks for a file opened without any, which a join or a reshape would load whole; else 0."""
     arrays = list(X.data_vars.values()) if kinds.is_dataset(X) else [X]
     if (
         len(sample_dims) < (1 if kinds.is_dataset(X) else 2)
         or any(array.chunks for array in arrays)
-        or all(array.variable._in_memory for array in arrays)
+        or not any("source" in array.encoding for array in arrays)
     ):
         return 0
     n_values = max(sum(array.size for array in arrays), 1)
@@ -140,8 +159,10 @@ def rows_beside(values: Any, X: Any, sample_dims: tuple[str, ...], argument: str
         )
     for dim in (dim for dim in sample_dims if dim in values.dims):
         require_same_length(values.sizes[dim], X.sizes[dim], argument)
-        if (order := align(values.indexes.get(dim), X.indexes.get(dim), argument)) is not None:
+        if (order := align(index_along(values, dim), index_along(X, dim), argument)) is not None:
             values = values.isel({dim: order})
+    if plain := _without_index(values, sample_dims):
+        values = values.isel(rearrangement(_coords(X, plain), _coords(values, plain), plain))
     # Weights such as cos(latitude) hold along the sample dimensions that they lack.
     variable = values.variable.set_dims(
         {**{dim: X.sizes[dim] for dim in sample_dims}, **values.sizes}

@@ -25,6 +25,7 @@ _DASK_FRAMES = "dask.dataframe.DataFrame", "dask.dataframe.Series"
 
 is_pandas = _instance_of("pandas.DataFrame", "pandas.Series")
 is_arrow_table = _instance_of("pyarrow.Table", "pyarrow.RecordBatch")
+is_arrow_array = _instance_of("pyarrow.Array", "pyarrow.ChunkedArray")
 is_xarray = _instance_of("xarray.DataArray", "xarray.Dataset")
 is_dataset = _instance_of("xarray.Dataset")
 is_dask_array = _instance_of("dask.array.Array")

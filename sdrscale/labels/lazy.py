@@ -26,6 +26,11 @@ def read_lazily(
     """The blocks, the same without X, the likely rows, and whether all are in one expression."""
     if kinds.is_dask_frame(X):
         return _read_frame(*_with_same_divisions(X, columns), n_jobs)
+    if not chunks.frames_become_arrays():
+        columns = {
+            argument: read_column(c.data, argument, load=True) if kinds.is_dask_frame(c.data) else c
+            for argument, c in columns.items()
+        }
     arrays = [
         column.data.map_partitions(
             convert := column.reader.convert, meta=convert(column.data._meta)

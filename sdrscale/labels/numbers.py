@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -45,6 +47,9 @@ def is_object(dtype: Any) -> bool:
 
 def holds_numbers(objects: Any, or_booleans: bool = False) -> bool:
     found = pd.api.types.infer_dtype(objects, skipna=True)
+    if found in ("mixed", "mixed-integer"):  # decimals among floats, or numbers beside pd.NA
+        cells = (cell for cell in objects if not (cell is None or cell is pd.NA or cell is pd.NaT))
+        return all(isinstance(cell, Real | Decimal) for cell in cells)
     return found in _NUMERIC_OBJECTS or (or_booleans and found == "boolean")
 
 
@@ -64,7 +69,8 @@ def to_floats(chunk: Any, argument: str = "X") -> Array:
     if kinds.is_plain_floats(chunk) and chunk.ndim <= 2:
         return chunk if chunk.ndim == 2 else chunk[:, None]
     if kinds.is_pandas(chunk):
-        values = chunk.to_numpy(dtype=float, na_value=np.nan)
+        has_objects = any(map(is_object, set(chunk.dtypes) if chunk.ndim == 2 else [chunk.dtype]))
+        values = chunk.to_numpy(dtype=object if has_objects else float, na_value=np.nan)
     else:
         values = on_host(chunk)
     values = values.reshape(len(values), math.prod(values.shape[1:]))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from sdrscale.arrays import Array
@@ -27,6 +28,8 @@ class Output(NamedTuple):
     dim: str
     labels: Sequence[Any] | None
     dtype: Any = np.float64
+    #: Whether a data frame in memory gets a frame back. scikit-learn indexes predictions as arrays.
+    as_frame: bool = True
 
 
 def map_rows(
@@ -74,7 +77,10 @@ def map_rows(
         ):
             values = values.astype(np.float32)
         return xp.asarray(values, device=place)
-    return predictors.wrap(values, output.dim, labels)
+    is_frame = kinds.is_pandas(data) or isinstance(data, nw.DataFrame)
+    return (
+        values if is_frame and not output.as_frame else predictors.wrap(values, output.dim, labels)
+    )
 
 
 def reduce_rows(statistic: Callable[[Block], T], X: Any, like: Features | None) -> T:

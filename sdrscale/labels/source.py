@@ -76,7 +76,7 @@ def read_source(
             "required."
         )
     columns, index, owner = {}, predictors.row_labels, "X"
-    lazy = kinds.is_lazy(data)
+    lazy, may_be_invented = kinds.is_lazy(data), not is_grid
     is_lazy_frame = lazy and kinds.is_dask_frame(data)
     for argument, values in beside.items():
         if values is None:
@@ -88,6 +88,9 @@ def read_source(
         # The index of a Dask series must be read to be compared with one that is in memory.
         load = not lazy or (index is not None and kinds.is_dask_frame(values))
         column = read_column(values, argument, load)
+        if may_be_invented and column.row_labels is not None:
+            index = None if _pairs_by_position(index, column) else index
+            may_be_invented = False
         columns[argument] = column.aligned(index, owner)
         if index is None and not is_lazy_frame:
             index, owner = column.row_labels, argument
@@ -104,6 +107,23 @@ def read_source(
     return Source(
         features, blocks, responses, columns, n_rows, is_sparse, has_labels, moves_together
     )
+
+
+def _pairs_by_position(index: pd.Index | None, column: Column) -> bool:
+    """Whether X has only the index that pandas gives any table, and the column has real labels."""
+    labels = column.row_labels
+    if index is None or labels is None or labels.equals(index) or index.name is not None:
+        return False
+    if len(labels) != len(index) or not index.equals(pd.RangeIndex(len(index))):
+        return False
+    if labels.is_unique and labels.isin(index).all():
+        raise ValueError(
+            f"X has the default index 0 to {len(index) - 1}, and the index of {column.argument} "
+            "holds the same numbers in another order, so rows could pair by position or by label. "
+            f"For position, pass {column.argument}.to_numpy(); for labels, pass "
+            f"{column.argument}.sort_index()."
+        )
+    return True
 
 
 def _read_in_slices(

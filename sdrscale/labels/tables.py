@@ -95,8 +95,7 @@ def as_pandas(values: Any, like: pd.DataFrame, names: Sequence[Any] | None) -> A
 
 
 def _as_other(values: Any, like: nw.DataFrame[Any], names: Sequence[Any] | None) -> Any:
-    backend = like.implementation
-    if names is None:
-        cells = values.tolist() if values.dtype == object else values
-        return nw.new_series("", cells, backend=backend).to_native()
-    return nw.from_numpy(values, [str(name) for name in names], backend=backend).to_native()
+    assert names is not None
+    return nw.from_numpy(
+        values, [str(name) for name in names], backend=like.implementation
+    ).to_native()

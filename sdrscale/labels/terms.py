@@ -90,7 +90,7 @@ class Design:
     @property
     def origin(self) -> Array:
         """A typical row that keeps sparse rows sparse: zero wherever a column may hold zeros."""
-        low, high, _ = self.extremes
+        low, high = self.extremes[:2]
         return np.where((low > 0) | (high < 0), self.spread.mean, 0)
 
     def read(self, cells: Blocks) -> Blocks:

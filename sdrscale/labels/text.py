@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from numbers import Number
 from typing import Any
 
@@ -13,6 +13,8 @@ _NUMBER = re.compile(
     r"([.,]\d*)?([eE][-+]?\d+)? ?[%€]?"
 )
 _PLAIN_NUMBER = re.compile(r"[-+]?\d*\.?\d*([eE][-+]?\d+)?")
+_FRACTION = re.compile(r"[-+]?\d*[.,]\d+([eE][-+]?\d+)?")
+_MOST_NAMED_FRACTIONS = 200
 _PADDED_CODE = re.compile(r"0\d+")
 #: What people type in an empty cell, in lower case and without punctuation.
 _BLANKS = {
@@ -59,6 +61,14 @@ def cell_at_fault(rows: Mapping[Any, int]) -> Any | None:
             return None
     odd = [label for label, text in numbers.items() if not _PLAIN_NUMBER.fullmatch(text)]
     return min(others or odd or numbers, key=str)
+
+
+def decimal_as_text(labels: Collection[Any]) -> str | None:
+    """One of the labels, if most are fractions written out, and too many to be names of classes."""
+    if len(labels) <= _MOST_NAMED_FRACTIONS:
+        return None
+    fractions = [x for x in labels if isinstance(x, str) and _FRACTION.fullmatch(x.strip())]
+    return min(fractions) if 2 * len(fractions) > len(labels) else None
 
 
 def spelling(label: Any) -> str:

@@ -39,6 +39,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+#: The multiplications in X.T @ X below which OpenBLAS stays on one thread.
+_TINY_PRODUCTS = 2**18
+
 
 @dataclass_transform(eq_default=False)
 def estimator(cls: type[T]) -> type[T]:
@@ -288,7 +291,12 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
         return type(self).__name__
 
     def _fit(self, X: Any, **beside: Any) -> Self:
-        with running(f"Fitting {self._name}"):
+        is_tiny = (
+            self.takes_ridge
+            and kinds.is_plain_floats(X)
+            and X.size * sum(X.shape[1:]) < _TINY_PRODUCTS
+        )
+        with running(f"Fitting {self._name}", is_tiny):
             data = self.read(X, **beside)
             estimate = data.remember(("estimate", self), lambda: self.estimate(data))
             return self.conclude(estimate, data)

@@ -11,8 +11,15 @@ from sdrscale.methods.base import Reducer, estimator
 from sdrscale.methods.fitting.assumptions import Assumptions
 from sdrscale.methods.fitting.estimate import Estimate, choose_n_components
 from sdrscale.methods.fitting.invariance import Holds, Invariance
-from sdrscale.methods.fitting.training import Training
-from sdrscale.methods.fourier_plan import SAMPLE_ROWS, Settled, draw_frequencies, sample_of, settle
+from sdrscale.methods.fitting.training import ResponseFunctions, Training
+from sdrscale.methods.fourier_plan import (
+    SAMPLE_ROWS,
+    Settled,
+    check_pair_work,
+    draw_frequencies,
+    sample_of,
+    settle,
+)
 from sdrscale.numerics.fourier.influence import FourierInfluence
 from sdrscale.numerics.fourier.refit import Refit
 from sdrscale.numerics.fourier.refit_influence import RefitInfluence
@@ -55,7 +62,8 @@ class Fourier(Reducer):
         exact up to 4,096 rows and for "kde". Otherwise it draws 512, or 256 above 131,072 rows,
         and up to 1,024 for many columns.
     x_variance, y_variance : float or "auto"
-        s and t. "auto" takes the value whose subspace varies least under the bootstrap.
+        s and t. "auto" takes the value whose subspace varies least under the bootstrap. For q > 4
+        responses, t is multiplied by 4 / q.
     bandwidth : float, optional
         For "kde", the kernel's standard deviation in z; by default 2.5 times the normal
         reference rule for the gradient of a density.
@@ -145,6 +153,10 @@ class Fourier(Reducer):
 
     def assumptions(self) -> Assumptions:
         return Assumptions(True, True, "Fourier()") if self.density == "normal" else Assumptions()
+
+    def first_functions(self, data: Training) -> ResponseFunctions:
+        check_pair_work(self, data)
+        return super().first_functions(data)
 
     def estimate(self, data: Training) -> Estimate:
         settled = settle(self, data)

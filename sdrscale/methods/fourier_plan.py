@@ -30,7 +30,7 @@ _MANY_ROWS = 2**17
 #: Pairs times (p + 10). It allows two million rows of ten columns: hours on one core.
 _MOST_PAIR_WORK = 8e13
 _MOST_TRANSFORM_VALUES = 2**25
-_FEW_COLUMNS = 12
+_FEW_COLUMNS, _FEW_RESPONSES = 12, 4
 _LEAST_FREQUENCIES = 32
 _TUNING_FREQUENCIES = 128
 
@@ -58,7 +58,6 @@ def settle(method: Fourier, data: Training) -> Settled:
             "density is a function of X, but regularization fits this X through its principal "
             'components. Use density="score-matching", or leave regularization out.'
         )
-    _check_pair_work(method, data)
     whitening, d = data.whitening, choose_n_components(method.n_components, data)
     discrete = Discrete.of(sample_of(method, data), whitening.kept)
     rotation = discrete_first(whitening, discrete.columns)
@@ -104,7 +103,7 @@ def _count_frequencies(method: Fourier, data: Training, d: int, response: Respon
     return count
 
 
-def _check_pair_work(method: Fourier, data: Training) -> None:
+def check_pair_work(method: Fourier, data: Training) -> None:
     most = int((_MOST_PAIR_WORK / (data.n_features + 10)) ** 0.5)
     causes = ['density="kde"'] * (method.density == "kde")
     causes += ["n_frequencies=None"] * (method.n_frequencies is None)
@@ -167,7 +166,11 @@ def _variances(method: Fourier, response: Response, p: int) -> tuple[list[float]
     scaled = method.matches_score or method.x_variance == "auto"
     factor = _slowing(p) if scaled else 1
     given = ys if isinstance(method.y_variance, str) else [float(method.y_variance)]
-    return [float(s * factor) for s in xs], list(given)
+    # The window on y falls as exp(-t q) between typical rows, until only a row's own pair is left.
+    narrowing = (
+        min(_FEW_RESPONSES / len(response.survey.mean), 1) if response.kind == "central" else 1
+    )
+    return [float(s * factor) for s in xs], [t * narrowing for t in given]
 
 
 def draw_frequencies(method: Fourier, count: int, data: Training) -> Frequencies:

@@ -11,7 +11,7 @@ from sdrscale.labels.result import Detail
 from sdrscale.methods.base import Reducer, estimator
 from sdrscale.methods.fitting.estimate import Estimate, choose_n_components
 from sdrscale.methods.fitting.invariance import Holds, Invariance
-from sdrscale.methods.fitting.training import Training
+from sdrscale.methods.fitting.training import ResponseFunctions, Training
 from sdrscale.methods.searching import subspace_search as shared
 from sdrscale.numerics.search.explanation import Targets
 from sdrscale.numerics.search.forward import (
@@ -106,9 +106,12 @@ class PolynomialIndex(Reducer):
             held[Invariance.INCREASING_MAPS_OF_Y] = Holds.EXACTLY
         return held
 
-    def estimate(self, data: Training) -> Estimate:
+    def first_functions(self, data: Training) -> ResponseFunctions:
         if self.n_components is not None:
             shared.check_size("PolynomialIndex", data, self.n_components, self.degree)
+        return super().first_functions(data)
+
+    def estimate(self, data: Training) -> Estimate:
         d = choose_n_components(self.n_components, data)
         shared.check_size("PolynomialIndex", data, d, self.degree)
         small, large = shared.Samples.of(data, self.random_state)

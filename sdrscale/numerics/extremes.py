@@ -5,15 +5,16 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
 
 from sdrscale.arrays import Array
 from sdrscale.kernels.columns import mark_far_ends, mark_long_tails
 from sdrscale.numerics.spread import Spread
 
-#: A value is far if it is this many times as far from the median as any of the bulk. A sample
-#: of Student's t on 3 degrees of freedom has such a gap once in 125 times.
-GAP = 5.0
+#: A value is far if it is this many times as far from the median as any of the bulk, and if a
+#: Pareto tail like the bulk's would leave such a gap at odds no better than these.
+GAP, _ODDS = 5.0, 1000.0
 #: Rows that are enough to find the edge of the bulk.
 FENCE_ROWS = 2**12
 #: A dummy is rare below this share, where its kurtosis is ten times that of a normal column.
@@ -21,7 +22,7 @@ RARE_SHARE = 1 / 32
 
 _FEW_ROWS = 64
 _MOST_FAR_SHARE = 0.1
-_LEAST_UNTIED = 10
+_TAIL_ROWS = 10
 _SLAB_VALUES = 2**17
 
 
@@ -34,20 +35,23 @@ class Extremes(NamedTuple):
     low: Array  # (p,)
     high: Array
     has_gap: Array  # whether some block may hold a far value
+    #: Whether this is one block in which no column is a rare dummy or has long tails.
+    is_plain: bool = False
 
     @classmethod
     def of(cls, X: Array, mean: Array, variance: Array) -> Extremes:
         """Of one block (n, p), given its moments."""
         found = np.empty((3, X.shape[1]))
         if not len(X):
-            found[:] = [[np.inf], [-np.inf], [0]]
-        elif mark_long_tails(_sorted_rows(X, _FEW_ROWS), mean, variance, found):
-            marked = found[2].nonzero()[0]
+            found[0], found[1], found[2] = np.inf, -np.inf, 0
+        elif not mark_long_tails(_sorted_rows(X, _FEW_ROWS), mean, variance, found):
+            return cls(found[0], found[1], found[2], is_plain=True)
+        elif len(marked := found[2].nonzero()[0]):
             columns = X[:, marked]
             found[:2, marked] = ends = columns.min(axis=0), columns.max(axis=0)
             fences = Fences.of(columns[:: len(X) // FENCE_ROWS + 1])
             found[2, marked] = fences.exclude(np.array(ends)).any(axis=0)
-        return cls(*found)
+        return cls(found[0], found[1], found[2])
 
     @classmethod
     def within(cls, low: Array, high: Array, spread: Spread, n_rows: int) -> Extremes:
@@ -88,7 +92,7 @@ class Fences(NamedTuple):
         found, columns = np.full((3, k), np.inf), np.arange(k)
         if sparse.issparse(sample):
             sample = sample.tocsc()
-            columns = np.flatnonzero(np.diff(sample.indptr) > _LEAST_UNTIED)
+            columns = np.flatnonzero(np.diff(sample.indptr) > _TAIL_ROWS)
         for slab in np.array_split(columns, n * len(columns) // _SLAB_VALUES + 1):
             values = sample[:, slab]
             found[:, slab] = cls._of_dense(
@@ -98,20 +102,25 @@ class Fences(NamedTuple):
 
     @classmethod
     def _of_dense(cls, sample: Array, gap: float) -> Fences:
-        """The bulk ends at the innermost gap in the tails."""
+        """The bulk ends at the innermost gap that the tail within it would hardly leave."""
         ordered, columns = _sorted_rows(sample, len(sample)), np.arange(sample.shape[1])
         counts = np.isfinite(ordered).sum(axis=0)
         median = np.nan_to_num(ordered[counts // 2, columns])
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(all="ignore"):
             distances = np.sort(np.nan_to_num(abs(ordered - median)), axis=0)[::-1]
-            ranks, untied = np.arange(len(distances))[:, None], np.count_nonzero(distances, axis=0)
-            may_be_far = ranks < np.minimum(_MOST_FAR_SHARE * counts, untied - _LEAST_UNTIED)
-            before_gap = may_be_far[:-1] & (distances[:-1] > gap * distances[1:])
-            n_far = (before_gap * ranks[1:]).max(axis=0, initial=0)
-            edge = np.where(untied > _LEAST_UNTIED, distances[n_far, columns], np.inf)
+            most = int(_MOST_FAR_SHARE * len(distances)) + 1
+            if len(distances) < most + _TAIL_ROWS:
+                return cls(median, *np.full((2, len(median)), np.inf))
+            # Hill's estimate of the tail that begins at each rank, which is NaN among ties.
+            tails = sliding_window_view(np.log(distances[: most + _TAIL_ROWS]), _TAIL_ROWS + 1, 0)
+            hill = (tails[..., :-1] - tails[..., -1:]).mean(axis=-1)
+            reach = distances[:most] * np.maximum(gap, _ODDS ** np.nan_to_num(hill, nan=np.inf))
+            ranks = np.arange(len(distances))[:, None]
+            n_far = ((distances[: most - 1] > reach[1:]) * ranks[1:most]).max(axis=0, initial=0)
+            edge = distances[n_far, columns]
             bulk = np.where(ranks >= n_far, distances / edge, 0)
             scale = edge * np.sqrt((bulk * bulk).sum(axis=0) / np.maximum(counts, 1))
-            return cls(median, gap * edge, scale)
+            return cls(median, np.where(edge > 0, reach[n_far, columns], np.inf), scale)
 
     def exclude(self, values: Array) -> Array:
         """A mask of the far ones among values (n, k)."""

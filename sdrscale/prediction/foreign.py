@@ -1,4 +1,4 @@
-"""A scikit-learn transformer, such as PCA, in the place of a reducer."""
+"""A scikit-learn transformer, such as PCA or a pipeline, in the place of a reducer."""
 
 from __future__ import annotations
 
@@ -6,7 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn import get_config
 from sklearn.base import is_regressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from sdrscale.arrays import Array
@@ -44,7 +48,8 @@ class ForeignScores:
         missing = ~np.isfinite(X)
         # scikit-learn refuses an empty table, which an empty chunk is.
         filled = np.where(missing, 0, X) if len(X) else np.zeros((1, X.shape[1]))
-        scores = np.array(self.transformer.transform(filled), dtype=float)
+        table = _named(filled, self.transformer, self.features, self.columns)
+        scores = np.array(self.transformer.transform(table), dtype=float)
         scores = scores.reshape(len(filled), -1)[: len(X)]
         if not np.isfinite(scores[~missing.any(axis=1)]).all():
             raise ValueError(
@@ -55,16 +60,42 @@ class ForeignScores:
 
 
 def fit_foreign(transformer: Any, rows: Rows, seed: int) -> int:
-    """Fit on plain arrays and count the scores. PLS and its like get classes as indicators."""
+    """Fit on the numeric terms and count the scores. PLS and its like get classes as indicators."""
     require_variation(rows, regularized=True)
     most = max(_MOST_FOREIGN_VALUES // len(rows.columns), _LEAST_FOREIGN_ROWS)
-    block = rows.blocks.take(most if rows.blocks.items.lazy else rows.survey.n_rows, seed)
+    block = rows.blocks.take(most if rows.blocks.source.lazy else rows.survey.n_rows, seed)
     if not np.isfinite(block.X).all():
         raise ValueError(missing_values(rows.describe_missing()))
     y = block.y[:, 0] if block.y.shape[1] == 1 else block.y
     if rows.classes is not None:
         y = indicators(block.y, len(rows.classes)) if is_regressor(transformer) else y.astype(int)
-    is_weighted = block.weight is not None and has_fit_parameter(transformer, "sample_weight")
-    weights = {"sample_weight": block.weight} if is_weighted else {}
-    transformer.fit(block.X.astype(float), y, **weights)
-    return int(np.size(transformer.transform(block.X[:1].astype(float))))
+    names = [] if block.weight is None else _weight_parameters(transformer)
+    table = _named(block.X.astype(float), transformer, rows.features, rows.columns)
+    transformer.fit(table, y, **dict.fromkeys(names, block.weight))
+    return int(np.size(transformer.transform(table[:1])))
+
+
+def _named(X: Array, transformer: Any, features: Features, columns: Array) -> Any:
+    """A frame where the columns have labels, in the order that a fitted transformer knows."""
+    labels = features.axes[0].labels
+    known = getattr(transformer, "feature_names_in_", None)
+    if len(features.axes) > 1 or labels is None:
+        return X
+    table = pd.DataFrame(X, columns=labels[columns], copy=False)
+    if known is not None:
+        return table[known]
+    has_text = [isinstance(label, str) for label in labels]
+    # scikit-learn refuses mixed names, and warns of names that a frozen fit did not see.
+    is_plain = any(has_text) and (not all(has_text) or isinstance(transformer, FrozenEstimator))
+    return X if is_plain else table
+
+
+def _weight_parameters(transformer: Any) -> list[str]:
+    """The keywords under which `fit` takes weights: one for each such step of a pipeline."""
+    if not isinstance(transformer, Pipeline):
+        takes_them = hasattr(transformer, "fit") and has_fit_parameter(transformer, "sample_weight")
+        return ["sample_weight"] * takes_them
+    names = [
+        f"{step}__{name}" for step, each in transformer.steps for name in _weight_parameters(each)
+    ]
+    return ["sample_weight"] * bool(names) if get_config()["enable_metadata_routing"] else names

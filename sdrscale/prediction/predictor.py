@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from dataclasses import KW_ONLY
 from functools import partial
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from sdrscale.arrays import Array
@@ -121,7 +123,10 @@ class Predictor(Storable, BaseEstimator):
     def _setting(self, name: str) -> Any:
         """Our own value where it is not the default, and else the reducer's."""
         own = getattr(self, name)
-        theirs = getattr(self.reducer, name) if isinstance(self.reducer, Reducer) else None
+        reducer = (
+            self.reducer.estimator if isinstance(self.reducer, FrozenEstimator) else self.reducer
+        )
+        theirs = getattr(reducer, name) if isinstance(reducer, Reducer) else None
         return theirs if is_default(own) and not is_default(theirs) else own
 
     def _check_parameters(self) -> None:
@@ -137,6 +142,13 @@ class Predictor(Storable, BaseEstimator):
 
     def _fit_reducer(self, X: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
         reducer = AutoSDR() if self.reducer is None else clone(self.reducer)
+        if isinstance(reducer, FrozenEstimator) and isinstance(reducer.estimator, Reducer):
+            fit = copy.copy(reducer.estimator)
+            fit.nan_policy, features = (
+                str(self._setting("nan_policy")),
+                fit.fitted_result().features,
+            )
+            return {"reducer_": fit, "n_components_": fit.n_components_, "features_": features}
         if not isinstance(reducer, Reducer):
             rows = clean(self.open_source(X, y, sample_weight, None), self.nan_policy)
             d = fit_foreign(reducer, self._encoded(rows), self.random_state)
@@ -190,7 +202,9 @@ class Predictor(Storable, BaseEstimator):
 
     def _map(self, function: RowFunction, X: Any, output: Output) -> Any:
         predictors = read_predictors(X, self.features_, self._setting("sample_dim"), self._name)
-        return map_rows(function, predictors, output, self._setting("n_jobs"))
+        return map_rows(
+            function, predictors, output._replace(as_frame=False), self._setting("n_jobs")
+        )
 
     def _encoded(self, rows: Rows) -> Rows:
         """The rows with y as this predictor takes it."""

@@ -1,9 +1,12 @@
 """Data frames: rows are aligned, and columns taken, by label."""
 
+from decimal import Decimal
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import xarray as xr
 
@@ -17,14 +20,19 @@ def test_rows_are_aligned_by_label(X, y):
     series = [pd.Series(v).sample(frac=1, random_state=k) for k, v in enumerate((y, weight))]
     arrays = [xr.DataArray(each.rename_axis("time")) for each in series]
     cube = xr.DataArray(X, {"time": np.arange(len(y))}, ("time", "feature"))
-    for table in (pd.DataFrame(X), cube, cube.chunk(time=300), dd.from_pandas(pd.DataFrame(X), 3)):
+    for table in (
+        pd.DataFrame(X).rename_axis("time"),
+        cube,
+        cube.chunk(time=300),
+        dd.from_pandas(pd.DataFrame(X), 3),
+    ):
         assert_same_fit(sdr.DR().fit(table, *series), expected)
         assert_same_fit(sdr.DR().fit(table, *arrays), expected)
 
 
 def test_other_labels_and_reordered_duplicates_are_refused(X, y):
     with pytest.raises(ValueError, match=r"different row labels.*lacks 0"):
-        sdr.DR().fit(pd.DataFrame(X), pd.Series(y, np.arange(1, len(y) + 1)))
+        sdr.DR().fit(pd.DataFrame(X)[::-1], pd.Series(y, np.arange(1, len(y) + 1)))
     twice = np.arange(len(y)) // 2
     table, series = pd.DataFrame(X, twice), pd.Series(y, twice)
     assert_same_fit(sdr.DR().fit(table, series), sdr.DR().fit(X, y))
@@ -46,6 +54,39 @@ def test_transform_takes_columns_by_label(X, y, names):
     with pytest.raises(ValueError, match="lacks") as error:
         fit.transform(table.iloc[:, 1:])
     assert repr(names[0]) in str(error.value)
+
+
+def test_a_default_index_says_nothing_about_other_labels(X, y):
+    weight = pd.Series(np.arange(len(y)) % 3, np.arange(len(y)) + 7)
+    fit = sdr.DR().fit(pd.DataFrame(X), pd.Series(y, weight.index), weight[::-1])
+    assert_same_fit(fit, sdr.DR().fit(X, y, weight))
+    with pytest.raises(ValueError, match=r"default index.*y.to_numpy\(\).*y.sort_index\(\)"):
+        sdr.DR().fit(pd.DataFrame(X), pd.Series(y).sample(frac=1, random_state=0))
+
+
+def test_pandas_na_among_objects_is_missing(X, y):
+    table, response = pd.DataFrame(X).astype({1: object}), pd.Series(y, dtype=object)
+    table.loc[0, 1] = response[1] = pd.NA
+    assert_same_fit(sdr.DR(nan_policy="omit").fit(table, response), sdr.DR().fit(X[2:], y[2:]))
+
+
+def test_arrow_arrays_of_text_or_with_nulls_are_responses(X, y):
+    gone, labels = np.arange(len(y)) < 9, np.where(y > 0, "a", "b")
+    for values in (y, labels):
+        for array in (own := pa.array(values, mask=gone), pa.chunked_array([own])):
+            assert_same_fit(
+                sdr.DR(nan_policy="omit").fit(X, array), sdr.DR().fit(X[9:], values[9:])
+            )
+
+
+def test_a_decimal_response_is_numbers(X, y):
+    decimals = [Decimal(f"{value:.2f}") for value in y]
+    typed = pd.Series(decimals, dtype=pd.ArrowDtype(pa.decimal128(10, 2)))
+    expected = sdr.SAVE().fit(X, y.round(2))
+    for response in (decimals, typed, pl.Series(decimals), pa.array(decimals)):
+        assert_same_fit(sdr.SAVE().fit(X, response), expected)
+    with pytest.raises(ValueError, match="y holds numbers, but as text"):
+        sdr.SAVE().fit(X, typed.astype(str))
 
 
 def test_duplicate_columns_are_refused_by_name(X, y):

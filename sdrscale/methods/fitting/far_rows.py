@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class _Watch:
     responses: Array
     fences: Fences
 
-    def is_far(self, block: Block) -> Array:
+    def is_far(self, block: Block) -> Any:
         values = np.hstack([dense(values_of(block.X)[:, self.columns]), block.y[:, self.responses]])
         return self.fences.exclude(values).any(axis=1)
 
@@ -89,9 +89,9 @@ def screen(method: Reducer, data: Training, prepare: Callable[[Rows], Training])
 
 def _find_far_values(method: Reducer, data: Training, gap: float) -> tuple[_Watch | None, str]:
     """Fences on the columns in which far values hold most of the variance, and those values."""
-    rows, survey, spread, extremes = data.rows, data.survey, data.spread(), data.extremes
-    terms = extremes.suspects(spread, data.n_rows)
+    rows, survey, extremes = data.rows, data.survey, data.extremes
     responses = _long_tailed_responses(method, data)
+    terms = responses[:0] if extremes.is_plain else extremes.suspects(data.spread(), data.n_rows)
     if not (len(terms) or len(responses)) or rows.cells is None:
         return None, ""
     columns, coding = terms, rows.features.coding
@@ -109,7 +109,7 @@ def _find_far_values(method: Reducer, data: Training, gap: float) -> tuple[_Watc
         for of_x, of_y in [
             (extremes.low, survey.low),
             (extremes.high, survey.high),
-            (spread.variance, survey.variance),
+            (data.spread().variance, survey.variance),
         ]
     )
     farthest = np.where(high - fences.median > fences.median - low, high, low)
@@ -139,7 +139,7 @@ def _loses_a_class(whole: Training, bulk: Training) -> bool:
     if (levels := whole.levels(max(whole.n_classes, FEW_LEVELS))) is None:
         return False
     before, left = whole.ranks().histogram.weight, np.zeros(len(levels))
-    kept = bulk.ranks().distinct(len(levels))
+    kept: Any = bulk.ranks().distinct(len(levels))
     left[levels.searchsorted(kept)] = bulk.ranks().histogram.weight
     is_class = before / whole.survey.weight * whole.n_rows > _LEAST_CLASS_ROWS - 0.5
     return bool((is_class & (left < before / 2)).any())
@@ -152,7 +152,8 @@ def _projection(method: Reducer, data: Training) -> Projection:
 
 def _is_worse(with_them: Projection, without: Projection, bulk: Rows) -> bool:
     """Whether the fit on all rows has lost columns, or explains the bulk's y clearly less well."""
-    if len(np.setdiff1d(*(fit.features.owners[fit.columns] for fit in (without, with_them)))):
+    needed, kept = (set(fit.features.owners[fit.columns]) for fit in (without, with_them))
+    if needed - kept:
         return True
     assert bulk.cells is not None
 

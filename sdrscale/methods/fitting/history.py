@@ -52,7 +52,8 @@ class History:
     @classmethod
     def from_state(cls, state: dict[str, Any], features: Features) -> History:
         tally, columns = Tally.from_arrays(state), state["columns"]
-        extremes = Extremes(*state.get("range", [tally.sums.origin] * 2), np.zeros(len(columns)))
+        low, high = state.get("range", [tally.sums.origin] * 2)
+        extremes = Extremes(low, high, np.zeros(len(columns)))
         n_imputed = state.get("n_imputed", np.zeros(len(columns), dtype=int))
         features = state.get("features", features)
         return cls(tally, features, columns, state.get("classes"), extremes, n_imputed)
@@ -182,7 +183,9 @@ class History:
 
     def _mapped(self, features: Features, columns: Array, same: Any, matrix: Any) -> History:
         """`same` takes each term to its namesake, and `matrix` gives the new terms."""
-        extremes = Extremes(*(part @ same for part in self.extremes))
+        extremes = Extremes(
+            self.extremes.low @ same, self.extremes.high @ same, np.zeros(same.shape[1])
+        )
         n_imputed = (self.n_imputed @ same).astype(int)
         return History(
             self.tally.mapped(matrix), features, columns, self.classes, extremes, n_imputed

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -51,12 +51,12 @@ def is_fitted_name(name: str) -> bool:
     return name[-1:] == "_" and name[0] != "_"
 
 
-def stored_kinds(find_class: Callable[[str], Any] = lambda name: None) -> dict[str, Kind]:
-    """Every kind of value that a file holds. Reading needs the class behind an estimator's name."""
+def stored_kinds() -> dict[str, Kind]:
+    """Every kind of value that a file holds."""
     from sdrscale.labels.encoding import KINDS, Kind
 
     def build(name: str, parameters: dict[str, Any], state: dict[str, Any] | None) -> Storable:
-        cls = find_class(name)
+        cls = getattr(sys.modules["sdrscale"], name, None)
         if not (isinstance(cls, type) and issubclass(cls, Storable)):
             raise ValueError(f"{name!r} is not one of its estimators")
         estimator = cls(**parameters)

@@ -108,11 +108,11 @@ class Training:
         A dummy's square is the dummy again, magnified by its rarity. It tells nothing that the
         first moments do not, and its noise would take over a method on second moments.
         """
-        sums, whitening = self.sums(functions), self.whitening
-        rare = self.extremes.rare_dummies(self.spread()).nonzero()[0]
+        sums, whitening, extremes = self.sums(functions), self.whitening, self.extremes
+        rare = () if extremes.is_plain else extremes.rare_dummies(self.spread()).nonzero()[0]
         if not (len(rare) and len(sums.second) > 1):
             return np.empty((whitening.rank, 0))
-        idle = rare[~Moments.of(sums).depends_on(rare, self.n_rows)]
+        idle = np.asarray(rare)[~Moments.of(sums).depends_on(np.asarray(rare), self.n_rows)]
         return scipy.linalg.orth(
             whitening.matrix.T @ whitening.covariance[:, idle] / whitening.scale[idle], 1e-7
         )
