@@ -1,7 +1,8 @@
 """Sufficient dimension reduction: the few combinations of X that carry all it says about y."""
 
 import importlib
-import pkgutil
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import lazy_loader
@@ -14,9 +15,14 @@ _listed, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
 def __getattr__(name: str) -> Any:
-    """A method needs no listing: the class KthMoment is found in methods/kth_moment.py."""
+    """A method needs no listing: the class KthMoment is found in kth_moment.py, in any family."""
     if name[:1].isupper() and name not in __all__:
-        for file in pkgutil.iter_modules(methods.__path__):
-            if file.name.replace("_", "") == name.lower():
-                return getattr(importlib.import_module(f"{methods.__name__}.{file.name}"), name)
+        for folder in methods.__path__:
+            for file in Path(folder).rglob("[!_]*.py"):
+                if file.stem.replace("_", "") == name.lower():
+                    module = ".".join(
+                        [methods.__name__, *file.relative_to(folder).with_suffix("").parts]
+                    )
+                    with suppress(AttributeError):
+                        return getattr(importlib.import_module(module), name)
     return _listed(name)

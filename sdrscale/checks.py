@@ -1,4 +1,4 @@
-"""Checks of parameters, made before any pass over the data."""
+"""Checks of parameters, made before any pass over the data, and the refusal of data."""
 
 from __future__ import annotations
 
@@ -9,6 +9,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 _SCALARS = (type(None), str, int, float, np.generic)
+
+
+class FitRefused(ValueError):
+    """A method cannot fit these rows: they are too few, too many, or of the wrong kind."""
 
 
 def check_integer(name: str, value: Any, least: int, *others: Any) -> None:

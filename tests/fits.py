@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sdrscale.storage.encoding import encode
+from sdrscale.storage.records import kinds_of
+from sdrscale.storage.schema import VERSION
 from tests.support import two_index_data
 
 
@@ -31,7 +34,12 @@ def without_directions(fit):
     result = fit.result_
     details = {name: each for name, each in result.details.items() if "component" not in each.dims}
     none = result.components[:0]
-    return fit.adopt(result._replace(components=none, patterns=none, details=details))
+    return fit._adopt(result._replace(components=none, patterns=none, details=details))
+
+
+def as_stored(value):
+    buffer = bytearray()
+    return encode(value, buffer, kinds_of(VERSION)), buffer
 
 
 def assert_identical_fits(first, second, X):
@@ -40,7 +48,7 @@ def assert_identical_fits(first, second, X):
     assert np.asarray(first.transform(X)).tobytes() == np.asarray(second.transform(X)).tobytes()
     xr.testing.assert_identical(first.to_dataset(), second.to_dataset())
     assert first.result_.notes == second.result_.notes
-    np.testing.assert_equal(first.result_.state, second.result_.state)
+    assert as_stored(first.result_.state) == as_stored(second.result_.state)
     for name, (value, _) in second.result_.details.items():
         assert type(getattr(first, f"{name}_")) is type(value)
         np.testing.assert_array_equal(getattr(first, f"{name}_"), value, strict=True)

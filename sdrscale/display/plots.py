@@ -63,7 +63,7 @@ class Plots:
         if not chosen:
             return say(ax, _NO_DIRECTION)
         block, labels, n_rows = sample_rows(
-            self.fit, X, y, sample_weight, self.fit.projection(), max_points
+            self.fit, X, y, sample_weight, self.fit._projection(), max_points
         )
         if labels is None and block.y.shape[1] == 1 and classes is not False:
             values, codes = np.unique(block.y, return_inverse=True)
@@ -86,7 +86,7 @@ class Plots:
     def scree(self, *, most: int = 20, ax: Any = None) -> Any:
         """The first `most` eigenvalues, with those of the fitted directions filled."""
         check_integer("most", most, 1)
-        d, values = len(self.fit.fitted_result().components), self.fit.eigenvalues_[:most]
+        d, values = len(self.fit._fitted_result().components), self.fit.eigenvalues_[:most]
         if not len(values):
             return say(ax, _NO_DIRECTION)
         returned, (ax,) = panels(ax, 1)
@@ -124,7 +124,7 @@ class Plots:
             The number of bars, largest first.
         """
         check_integer("most", most, 1)
-        result = self.fit.fitted_result()
+        result = self.fit._fitted_result()
         values = with_intervals(self.fit.to_dataset(), kind, intervals).sel(select or {})
         chosen = self._components(component, ax)
         if not chosen:
@@ -133,7 +133,7 @@ class Plots:
 
     def convergence(self, *, ax: Any = None) -> Any:
         """The loss at each iteration, with a line for each start of a search."""
-        details = self.fit.fitted_result().details
+        details = self.fit._fitted_result().details
         runs = np.atleast_2d(details["loss_history"].value if "loss_history" in details else [])
         if not np.isfinite(runs).any():
             return say(ax, f"{type(self.fit).__name__} recorded no iterations.")
@@ -150,7 +150,7 @@ class Plots:
         return returned
 
     def _components(self, component: Any, ax: Any) -> list[int]:
-        d = len(self.fit.fitted_result().components)
+        d = len(self.fit._fitted_result().components)
         if component is None:
             return list(range(d))[: None if ax is None else np.size(ax)]
         chosen = np.ravel(component).tolist()

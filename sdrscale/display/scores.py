@@ -8,8 +8,10 @@ import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.display.axes import BLUE, ORANGE, colours, legend
-from sdrscale.engine import Block, Blocks
-from sdrscale.numerics.local.smoother import Surface
+from sdrscale.engine import Block
+from sdrscale.numerics.bandwidth import choose_bandwidth
+from sdrscale.numerics.extremes import Fences
+from sdrscale.numerics.local_linear import Table
 
 _SMOOTH_POINTS = 80
 _MOST_IN_LEGEND = 20
@@ -48,12 +50,16 @@ def draw_classes(ax: Any, block: Block, components: list[int], classes: Array) -
 
 
 def smooth(x: Array, y: Array, weights: Array) -> tuple[Array, Array]:
-    """The local-linear fit that `SDRRegressor` would make, across the bulk of x."""
-    rows = Blocks.of(Block(x[:, None], y[:, None], weights))
-    surface = Surface.fit(rows, rows, np.asarray)
-    low, high = np.quantile(x, [0.005, 0.995]).clip(surface.low, surface.high)
-    grid = np.linspace(low, high, _SMOOTH_POINTS)
-    return grid, surface(grid[:, None])[:, 0]
+    """A local-linear fit, across the bulk of x."""
+    near = ~Fences.of(x[:, None]).exclude(x[:, None])[:, 0]
+    x, y, weights = x[near], y[near], weights[near]
+    grid, centre, scale = (
+        np.linspace(*np.quantile(x, [0.005, 0.995]), _SMOOTH_POINTS),
+        x.mean(),
+        x.std() or 1,
+    )
+    fit = choose_bandwidth(Table.of((x[:, None] - centre) / scale, y - y.mean(), weights))
+    return grid, y.mean() + fit.predict((grid[None] - centre) / scale)[0]
 
 
 def _scatter(ax: Any, x: Array, y: Array, colour: Any, crowd: int) -> Any:

@@ -15,6 +15,7 @@ from sdrscale.inference.alignment import align, cosines
 from sdrscale.inference.intervals import Errors, Fit
 from sdrscale.inference.replicates import replicate
 from sdrscale.inference.study import Study, at_fitted_size, refuse_groups, require_reducer
+from sdrscale.inference.theory import theory_of
 from sdrscale.labels.result import BY_COMPONENT, Detail
 
 if TYPE_CHECKING:
@@ -78,6 +79,7 @@ def bootstrap(
     """
     refuse_groups(groups)
     estimator = require_reducer(estimator)
+    theory_of(estimator).check()
     check_integer("n_replicates", n_replicates, 2)
     check_number("level", level, below=1)
     with running("Bootstrapping"):

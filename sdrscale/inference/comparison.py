@@ -11,7 +11,6 @@ import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.engine import running
-from sdrscale.inference.moment_model import is_moment_method
 from sdrscale.inference.study import reader_of, require_reducer
 from sdrscale.labels.cleaning import clean
 from sdrscale.labels.result import Detail, Result, labelled
@@ -94,18 +93,17 @@ def _fit_all(
     for name, method in methods.items():
         reader = reader_of(method)
         # A ridge is tuned, and columns are selected, for one method alone.
-        is_own = reader.regularization or type(reader).prepare is not Reducer.prepare
+        is_own = reader.regularization or type(reader)._prepare is not Reducer._prepare
         reading = repr((str(reader.nan_policy), reader.sample_dim, [name] if is_own else None))
         alike.setdefault(reading, {})[name] = method
     results: dict[str, tuple[Result, list[Warning]]] = {}
     for group in alike.values():
         reader = reader_of(next(iter(group.values())))
-        source = reader.open_source(X, None, y=y, sample_weight=sample_weight)
-        data = reader.prepare(clean(source, reader.nan_policy))
-        summed = filter(is_moment_method, group.values())
-        data.sum_together([method.response_functions(data) for method in summed])
+        source = reader._open_source(X, None, y=y, sample_weight=sample_weight)
+        data = reader._prepare(clean(source, reader.nan_policy))
+        data.sum_together([reader_of(method)._first_functions(data) for method in group.values()])
         for name, method in group.items():
-            own = reader_of(method).screen(data)
+            own = reader_of(method)._screen(data)
             results[name] = to_result(method.estimate(own), own)
     return results
 

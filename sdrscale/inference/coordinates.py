@@ -14,6 +14,7 @@ from sdrscale.engine import running
 from sdrscale.inference.exclusion import choose_coordinate_test, exclusion_of
 from sdrscale.inference.quadratic import Outcome
 from sdrscale.inference.study import Study, refuse_groups, require_independence, require_reducer
+from sdrscale.inference.theory import theory_of
 from sdrscale.labels.features import Features, index_along
 from sdrscale.labels.result import Detail
 
@@ -181,6 +182,7 @@ def _checked(
     estimator: Any, test: str, n_replicates: int, block_length: int | str, clusters: Any
 ) -> tuple[Any, str]:
     estimator = require_reducer(estimator)
+    theory_of(estimator).check()
     check_choice("test", test, "auto", "general", "chi-squared", "wald")
     check_integer("n_replicates", n_replicates, 2)
     test = choose_coordinate_test(estimator, test)

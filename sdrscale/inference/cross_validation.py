@@ -8,10 +8,10 @@ from sdrscale.arrays import Array
 from sdrscale.engine import Block
 from sdrscale.inference.alignment import standardise
 from sdrscale.inference.permutation import explained_targets
-from sdrscale.inference.spectral import count_identifiable
 from sdrscale.inference.study import Sample, Study, with_components
-from sdrscale.numerics.local.linear import Table
-from sdrscale.numerics.local.validation import choose_bandwidth
+from sdrscale.inference.theory import theory_of
+from sdrscale.numerics.bandwidth import choose_bandwidth
+from sdrscale.numerics.local_linear import Table
 
 _FOLDS = 5
 #: A larger dimension must gain this many standard errors, and this share of the error.
@@ -27,7 +27,7 @@ def cross_validate(study: Study, max_dimension: int | None) -> tuple[Array, int]
     would credit a direction that was fitted to noise.
     """
     sample = study.sample()
-    most = count_identifiable(study.estimator, study.data)
+    most = theory_of(study.estimator).most_directions(study.data)
     most = min(most, max_dimension or most)
     folds = _folds(study, sample)
     targets = explained_targets(study, sample.block)(sample.block.y)

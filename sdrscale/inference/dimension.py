@@ -10,16 +10,11 @@ import numpy as np
 
 from sdrscale.checks import check_choice, check_integer, check_number
 from sdrscale.engine import running
-from sdrscale.inference import normal_theory, solution_space
-from sdrscale.inference.moment_model import MomentModel, is_moment_method, with_contrasts
-from sdrscale.inference.moment_tests import rank_test
 from sdrscale.inference.permutation import permutation_test
-from sdrscale.inference.quadratic import Outcome, chi_squared
-from sdrscale.inference.spectral import count_identifiable
+from sdrscale.inference.quadratic import Outcome
 from sdrscale.inference.study import Study, refuse_groups, require_independence, with_components
+from sdrscale.inference.theory import theory_of
 from sdrscale.labels.result import Detail
-from sdrscale.methods.css import CSS
-from sdrscale.methods.ire import IRE, minimum_discrepancies
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -99,7 +94,8 @@ def dimension_test(
     """
     refuse_groups(groups)
     estimator = with_components(estimator, None)
-    asked, test = test, choose_test(estimator, test)
+    asked, test, theory = test, choose_test(estimator, test), theory_of(estimator)
+    theory_of(estimator).check()
     check_number("level", level, below=1)
     check_integer("max_dimension", max_dimension, 0, None)
     check_integer("n_permutations", n_permutations, 1)
@@ -114,7 +110,7 @@ def dimension_test(
         study = Study.open(estimator, X, y, sample_weight, block_length, clusters, random_state)
         study = study.as_independent() if test == "chi-squared" else study
         test = "permutation" if asked == "auto" and study.is_wide else test
-        refits = test == "permutation" or isinstance(estimator, CSS)
+        refits = test == "permutation" or theory.refits
         least = _COSTLY_DIMENSIONS if refits else _CHEAP_DIMENSIONS
         if max_dimension is not None:
             least = max_dimension + 1
@@ -123,29 +119,26 @@ def dimension_test(
         attrs: dict[str, Any] = {"test": test, "level": level}
         if test == "permutation":
             attrs |= {"n_permutations": n_permutations, **study.sampled_rows()}
-        elif refits:
-            attrs |= study.sampled_rows(solution_space.SAMPLE_ROWS)
+        else:
+            attrs |= theory.sampled_rows(study)
         return study.report("dimension_test", variables, **attrs)
 
 
 def choose_test(estimator: Any, test: str) -> str:
     check_choice("test", test, "auto", "general", "chi-squared", "permutation")
-    is_ire = isinstance(estimator, IRE)
-    general = is_ire or is_moment_method(estimator) or isinstance(estimator, CSS)
-    best = "general" if general else "permutation"
-    works = {"general": general, "chi-squared": is_ire or normal_theory.has_chi_squared(estimator)}
-    if not works.get(test, True):
+    tests = (*theory_of(estimator).rank_tests, "permutation")
+    if test not in ("auto", *tests):
         raise ValueError(
-            f"test={test!r} does not exist for {type(estimator).__name__}. Use test={best!r}."
+            f"test={test!r} does not exist for {type(estimator).__name__}. Use test={tests[0]!r}."
         )
-    return best if test == "auto" else test
+    return tests[0] if test == "auto" else test
 
 
 def run_in_turn(
     study: Study, test: str, level: float, n_permutations: int, least: int, last: int | None
 ) -> tuple[list[Outcome], int]:
     """At least `least` tests and none beyond `last`, and the first dimension to be accepted."""
-    count = count_identifiable(study.estimator, study.data)
+    count = theory_of(study.estimator).most_directions(study.data)
     count = count if last is None else min(count, last + 1)
     run = _tester(study, test, n_permutations)
     outcomes: list[Outcome] = []
@@ -160,30 +153,15 @@ def run_in_turn(
 
 
 def _tester(study: Study, test: str, n_permutations: int) -> Callable[[int], Outcome]:
-    method: Any = study.estimator
-    data = study.data
     if test == "permutation":
         return partial(permutation_test, study, n_permutations=n_permutations)
     study.require_narrow('dimension_test(test="permutation")')
-    if isinstance(method, CSS):
-        return partial(solution_space.loss_test, study)
-    if test == "chi-squared" and isinstance(method, IRE):
-        statistics, dfs = minimum_discrepancies(method, data)
-        return lambda d: chi_squared(float(statistics[d]), float(dfs[d]))
-    if test == "chi-squared":
-        return partial(normal_theory.chi_squared_rank_test, method, data)
-    model = MomentModel.of(study, with_contrasts(method), for_tests=True)
-    return partial(rank_test, model, n=data.survey.weight)
+    return theory_of(study.estimator).rank_test(study, test)
 
 
 def _variables(study: Study, test: str, outcomes: list[Outcome]) -> dict[str, Detail]:
     statistic, df, p_value = np.array(outcomes, dtype=float).T
     columns = {"statistic": statistic, "df": df, "p_value": p_value}
     if test == "general":
-        columns["effective_df"] = df
-        method, data = with_contrasts(study.estimator), study.data
-        if normal_theory.has_chi_squared(method):
-            columns["statistic"] = statistic * normal_theory.textbook_scale(method, data)
-            counts = [normal_theory.rank_df(method, data, d) for d in range(len(df))]
-            columns["df"] = np.array(counts, dtype=float)
+        columns |= {"effective_df": df} | theory_of(study.estimator).textbook(study.data, statistic)
     return {name: Detail(values, ("dimension",)) for name, values in columns.items()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
@@ -85,3 +86,10 @@ class Errors(NamedTuple):
     terms: Array
     df: float
     attrs: dict[str, int]
+
+    @classmethod
+    def of_bundles(cls, study: Study, terms: Array, d: int, **attrs: int) -> Errors:
+        """From each independent bundle's part (G, r d) in the error of a basis for z."""
+        size = len(terms)
+        terms = study.data.whitening.matrix @ terms.reshape(size, -1, d)
+        return cls(terms * math.sqrt(size / (size - 1)), size - 1, {"n_bundles": size, **attrs})

@@ -11,11 +11,10 @@ from sdrscale.arrays import Array
 from sdrscale.checks import check_integer
 from sdrscale.engine import running
 from sdrscale.inference.alignment import cosines
-from sdrscale.inference.moment_model import is_moment_method
 from sdrscale.inference.permutation import shuffle
 from sdrscale.inference.replicates import replicate
-from sdrscale.inference.spectral import count_identifiable, is_spectral, strengths
 from sdrscale.inference.study import Study, refuse_groups, with_components
+from sdrscale.inference.theory import theory_of
 from sdrscale.labels.result import Detail
 
 if TYPE_CHECKING:
@@ -81,6 +80,7 @@ def ladle(
     """
     refuse_groups(groups)
     estimator = with_components(estimator, None)
+    theory_of(estimator).check()
     require_spectrum(estimator)
     check_integer("n_replicates", n_replicates, 2)
     check_integer("max_dimension", max_dimension, 1, None)
@@ -92,7 +92,7 @@ def ladle(
 
 
 def require_spectrum(estimator: Any) -> None:
-    if not is_spectral(estimator):
+    if not theory_of(estimator).is_spectral:
         raise ValueError(
             f"The ladle needs one matrix whose eigenvectors are the directions, and {estimator!r} "
             "has none. Use dimension_test, or AutoDimension with its default criterion."
@@ -102,7 +102,7 @@ def require_spectrum(estimator: Any) -> None:
 def ladle_curves(
     study: Study, n_replicates: int, max_dimension: int | None
 ) -> tuple[dict[str, Detail], dict[str, int]]:
-    identifiable = count_identifiable(study.estimator, study.data)
+    identifiable = theory_of(study.estimator).most_directions(study.data)
     p = study.data.whitening.rank
     if p < 2:
         raise ValueError("The ladle needs at least 2 usable columns in X. Use dimension_test.")
@@ -122,13 +122,14 @@ def ladle_curves(
 
 def _eigenvalues(study: Study) -> Array:
     estimator = with_components(study.estimator, 1)
-    if is_moment_method(estimator):
-        return strengths(estimator, estimator.estimate(study.data).eigenvalues)
+    theory = theory_of(estimator)
+    if theory.rank_tests:  # its matrix then has a scale that is known
+        return theory.strengths(estimator.estimate(study.data).eigenvalues)
     (rows, units, _), rng = study.sample(), study.rng()
 
     def spectrum(y: Array) -> Array:
         data = study.data.subset(rows._replace(y=y))
-        return strengths(estimator, estimator.estimate(data).eigenvalues)
+        return theory.strengths(estimator.estimate(data).eigenvalues)
 
     noise = np.mean([spectrum(rows.y[shuffle(study, units, rng)]).sum() for _ in range(_SHUFFLES)])
     values = spectrum(rows.y)

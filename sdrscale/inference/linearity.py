@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from sdrscale.methods.base import Reducer
-from sdrscale.methods.diagnosis import diagnose
+from sdrscale.methods.fitting.diagnosis import diagnose
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -9,10 +9,10 @@ import numpy as np
 from sdrscale.arrays import Array
 from sdrscale.engine import Block
 from sdrscale.inference.quadratic import Outcome
-from sdrscale.inference.spectral import is_spectral, strengths
 from sdrscale.inference.study import REFIT_ROWS, Study, with_components
+from sdrscale.inference.theory import theory_of
 from sdrscale.methods.fitting.training import Training
-from sdrscale.numerics.search.explanation import Targets, explanation
+from sdrscale.numerics.explanation import Targets, explanation
 
 
 def permutation_test(study: Study, d: int, n_permutations: int) -> Outcome:
@@ -65,9 +65,9 @@ def shuffle(study: Study, units: Array, rng: np.random.Generator) -> Array:
 
 def _statistic(study: Study, data: Training, rows: Block, d: int) -> float:
     """The trailing eigenvalues or, without a spectrum, how well d + 1 directions explain y."""
-    if is_spectral(study.estimator):
+    if (theory := theory_of(study.estimator)).is_spectral:
         eigenvalues = with_components(study.estimator, 1).estimate(data).eigenvalues
-        return float(data.survey.weight * strengths(study.estimator, eigenvalues)[d:].sum())
+        return float(data.survey.weight * theory.strengths(eigenvalues)[d:].sum())
     basis = with_components(study.estimator, d + 1).estimate(data).basis
     targets = explained_targets(study, rows)(rows.y)
     return float(explanation(data.whitening.apply(rows.X), targets, rows.weights, basis[None])[0])

@@ -21,7 +21,6 @@ from sdrscale.labels.result import Detail, labelled
 from sdrscale.methods.base import Reducer
 from sdrscale.methods.fitting.parameters import parameters_as_json
 from sdrscale.methods.fitting.training import Training
-from sdrscale.methods.sparse_sir import SparseSIR
 from sdrscale.version import __version__
 
 if TYPE_CHECKING:
@@ -71,7 +70,6 @@ class Study:
         clusters: Any,
         random_state: int,
     ) -> Study:
-        require_all_columns(estimator)
         check_integer("block_length", block_length, 1, "auto")
         check_integer("random_state", random_state, 0)
         if clusters is not None and block_length not in (1, "auto"):
@@ -81,16 +79,16 @@ class Study:
             )
         if clusters is None:
             return cls.of(
-                estimator, estimator.read(X, y, sample_weight), block_length, random_state
+                estimator, estimator._read(X, y, sample_weight), block_length, random_state
             )
         reader = reader_of(estimator)
         clusters = within_label_limit(clusters)
-        source = reader.open_source(X, None, y=y, sample_weight=sample_weight, clusters=clusters)
+        source = reader._open_source(X, None, y=y, sample_weight=sample_weight, clusters=clusters)
         rows = clean(source, reader.nan_policy)
         assert rows.group_labels is not None
         units = _require_enough(Units(rows.survey.n_rows, n_clusters=len(rows.group_labels)))
         # Without their labels, so that no method reads the clusters as a covariate.
-        data = reader.screen(reader.prepare(replace(rows, group_labels=None)))
+        data = reader._screen(reader._prepare(replace(rows, group_labels=None)))
         return cls(estimator, data, replace(units, n_rows=data.n_rows), random_state)
 
     @classmethod
@@ -217,7 +215,7 @@ def refuse_groups(groups: Any) -> None:
 
 def reader_of(estimator: Any) -> Reducer:
     """The estimator whose options settle how the rows are read: a wrapper defers to its method."""
-    return getattr(estimator, "reader", estimator)
+    return getattr(estimator, "_reader", estimator)
 
 
 def with_components(estimator: Any, count: int | None) -> Reducer:
@@ -234,15 +232,7 @@ def with_components(estimator: Any, count: int | None) -> Reducer:
 def at_fitted_size(estimator: Any, d: int) -> Reducer:
     """The method with d directions, in place of a wrapper that would choose their number again."""
     has_size = "n_components" in estimator.get_params(deep=False)
-    return with_components(estimator if has_size else estimator.method, d)
-
-
-def require_all_columns(estimator: Any) -> None:
-    if isinstance(estimator, SparseSIR):
-        raise ValueError(
-            "SparseSIR chooses its columns by y, which would bias any test or interval on the "
-            "same rows. Use SIR on its selected columns and on other rows."
-        )
+    return with_components(estimator if has_size else estimator._method, d)
 
 
 def require_independence(block_length: int | str, clusters: Any) -> None:

@@ -41,7 +41,7 @@ class Result(NamedTuple):
     details: dict[str, Detail]
     notes: tuple[str, ...]  # the warnings that the fit gave
     #: What a method needs to carry on, as `partial_fit` does. Saved, but not shown.
-    state: dict[str, Any]
+    state: Any
 
     def maps(self) -> dict[str, Array]:
         """The three (d, p) views of the directions, with NaN for masked cells."""

@@ -26,7 +26,7 @@ def sample_rows(
     features, method = fit.result_.features, type(fit).__name__
     with running("Sampling rows"):
         source = read_source(X, beside, fit.sample_dim, fit.n_jobs, features, method)
-        policy = fit.projection().nan_policy
+        policy = fit._projection().nan_policy
         # Converted rows have no masked cells, so cleaning need not spend a pass to find them.
         source = source._replace(features=Features.of_table(features.size))
 

@@ -1,1 +1,1 @@
-"""The estimator base, then one file for each method."""
+"""The estimators: a base that all share, and a folder for each family."""

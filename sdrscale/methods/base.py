@@ -93,7 +93,9 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
     sample_dim: Any = None
 
     #: Whether a ridge in the whitening restrains the method, as it does not restrain a search.
-    takes_ridge: ClassVar[bool] = False
+    _takes_ridge: ClassVar[bool] = False
+    #: Where the method's own tests and errors are: a subclass of `inference.theory.Theory`.
+    _theory: ClassVar[str | None] = None
 
     def check_parameters(self) -> None:
         """Refuse bad parameters. A subclass extends this."""
@@ -134,36 +136,36 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
         """
         return self._fit(X, y=y, sample_weight=sample_weight)
 
-    def read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Training:
+    def _read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Training:
         """The checked and cleaned rows that `estimate` takes."""
-        source = self.open_source(X, None, y=y, sample_weight=sample_weight, groups=groups)
-        return self.screen(self.prepare(clean(source, self.nan_policy)))
+        source = self._open_source(X, None, y=y, sample_weight=sample_weight, groups=groups)
+        return self._screen(self._prepare(clean(source, self.nan_policy)))
 
-    def first_functions(self, data: Training) -> ResponseFunctions:
+    def _first_functions(self, data: Training) -> ResponseFunctions:
         """The functions of y that the first pass over X is to sum against."""
         return no_functions
 
-    def screen(self, data: Training) -> Training:
+    def _screen(self, data: Training) -> Training:
         """The data without any far rows that would decide the fit."""
         if data.reduction is None:
-            data.sums(self.first_functions(data))
-        return far_rows.screen(self, data, self.prepare)
+            data.sums(self._first_functions(data))
+        return far_rows.screen(self, data, self._prepare)
 
-    def prepare(self, rows: Rows) -> Training:
+    def _prepare(self, rows: Rows) -> Training:
         """Refuse rows that cannot be fitted, and settle how the rest are whitened."""
         data = prepare(rows, bool(self.regularization))
         if not self.regularization:
             return data
         from sdrscale.methods.fitting.regularization import regularize
 
-        return regularize(data, self.regularization, self.estimate, self.takes_ridge)
+        return regularize(data, self.regularization, self.estimate, self._takes_ridge)
 
     def transform(self, X: Any) -> Any:
         """The (n, d) scores, in the same kind of container as X, and lazy if X is.
 
         Named columns and grid cells are matched by label.
         """
-        projection = self.projection()
+        projection = self._projection()
         predictors = read_predictors(X, projection.features, self.sample_dim, self._name)
         if kinds.is_foreign_array(X):
             from array_api_compat import array_namespace
@@ -173,13 +175,13 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
         output = Output("component", self.get_feature_names_out().tolist())
         return map_rows(projection, predictors, output, self.n_jobs)
 
-    def projection(self) -> Projection:
+    def _projection(self) -> Projection:
         """The function from rows of X to scores."""
-        return self.fitted_result().projection(self.nan_policy)
+        return self._fitted_result().projection(self.nan_policy)
 
     def to_dataset(self) -> xr.Dataset:
         """The labelled result: directions, loadings, patterns, spectrum and method details."""
-        result = self.fitted_result()
+        result = self._fitted_result()
         attrs = {
             "method": self._name,
             "parameters": parameters_as_json(self),
@@ -195,9 +197,9 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
         Given the predictors, it also shows what `check_linearity` finds in them.
         """
         from sdrscale.display.summary import summarise
-        from sdrscale.methods.diagnosis import diagnose
+        from sdrscale.methods.fitting.diagnosis import diagnose
 
-        result = self.fitted_result()
+        result = self._fitted_result()
         check = None if X is None else diagnose(self, X)
         return summarise(" ".join(repr(self).split()), result, check)
 
@@ -210,7 +212,7 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the scores, such as "sir0" and "sir1"."""
-        result = self.fitted_result()
+        result = self._fitted_result()
         if input_features is not None:
             names = result.features.columns.text_names
             if names is not None and not np.array_equal(names, input_features):
@@ -223,15 +225,15 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
         prefix = self._name.lower()
         return np.array([f"{prefix}{k}" for k in range(len(result.components))], dtype=object)
 
-    def conclude(self, estimate: Estimate, data: Training) -> Self:
+    def _conclude(self, estimate: Estimate, data: Training) -> Self:
         """Become the fit that `estimate` found, and give its warnings."""
         result, notices = to_result(estimate, data)
         # Before the estimator changes, since a warning may have been made an error.
         for notice in notices:
             warnings.warn(notice, stacklevel=4)
-        return self.adopt(result)
+        return self._adopt(result)
 
-    def open_source(self, X: Any, like: Features | None, **beside: Any) -> Source:
+    def _open_source(self, X: Any, like: Features | None, **beside: Any) -> Source:
         """The arguments of `fit`, checked and aligned, before any pass over them."""
         self.check_parameters()
         source = read_source(X, beside, self.sample_dim, self.n_jobs, like, self._name)
@@ -240,13 +242,13 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
             within_limits(asked, Limit(size, f"X, with n_features = {size},"))
         return source
 
-    def fitted_result(self) -> Result:
+    def _fitted_result(self) -> Result:
         """`result_`, or an error that says why there is none."""
         if not hasattr(self, "result_"):
             raise NotFittedError(f"This {self._name} is not fitted yet. Call fit(X, y) first.")
         return self.result_
 
-    def adopt(self, result: Result) -> Self:
+    def _adopt(self, result: Result) -> Self:
         """Become the fit that a result describes, in place of any earlier one."""
         self._forget_fit()
         self.__dict__.update({f"{name}_": detail.value for name, detail in result.details.items()})
@@ -261,11 +263,11 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
             self.feature_names_in_ = names
         return self
 
-    def fitted_state(self) -> dict[str, Any]:
-        return {"result": self.result_}
+    def _fitted_state(self) -> dict[str, Any] | None:
+        return {"result": self.result_} if self.__sklearn_is_fitted__() else None
 
-    def restore(self, state: dict[str, Any]) -> Self:
-        return self.adopt(state["result"])
+    def _restore(self, state: dict[str, Any]) -> Self:
+        return self._adopt(state["result"])
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "result_")
@@ -292,11 +294,11 @@ class Reducer(Storable, TransformerMixin, BaseEstimator):
 
     def _fit(self, X: Any, **beside: Any) -> Self:
         is_tiny = (
-            self.takes_ridge
+            self._takes_ridge
             and kinds.is_plain_floats(X)
             and X.size * sum(X.shape[1:]) < _TINY_PRODUCTS
         )
         with running(f"Fitting {self._name}", is_tiny):
-            data = self.read(X, **beside)
+            data = self._read(X, **beside)
             estimate = data.remember(("estimate", self), lambda: self.estimate(data))
-            return self.conclude(estimate, data)
+            return self._conclude(estimate, data)

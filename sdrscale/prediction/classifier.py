@@ -65,7 +65,7 @@ class SDRClassifier(ClassifierMixin, Predictor):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, in one pass. Labelled rows are aligned by label."""
         with running(f"Scoring {self._name}"):
-            rows = self._encoded(self._read(X, y, sample_weight, self._probabilities()))
+            rows = self._encoded(self._scored(X, y, sample_weight, self._probabilities()))
             assert rows.classes is not None
             known = {label: code for code, label in enumerate(self.classes_.tolist())}
             codes = np.array([known.get(label, -1) for label in rows.classes.tolist()])

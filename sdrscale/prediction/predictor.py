@@ -22,12 +22,12 @@ from sdrscale.labels.outputs import Output, map_rows
 from sdrscale.labels.source import Source, read_predictors, read_source
 from sdrscale.methods.base import Reducer, estimator
 from sdrscale.methods.fitting.parameters import IMPUTE_BY_DEFAULT, check_reading, is_default
-from sdrscale.methods.fitting.storable import Storable
+from sdrscale.methods.fitting.storable import Storable, is_fitted_name
 from sdrscale.methods.fitting.training import Training
-from sdrscale.numerics.local.smoother import Surface
+from sdrscale.methods.forward.auto_sdr import AutoSDR
+from sdrscale.methods.local.smoother import Surface
 from sdrscale.prediction.foreign import ForeignScores, fit_foreign
 from sdrscale.prediction.rows import indicators, scored_rows
-from sdrscale.selection import AutoSDR
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -85,16 +85,16 @@ class Predictor(Storable, BaseEstimator):
                     f"The reducer gives {d} scores, but local fits take at most {MAX_SCORES}, and "
                     "work best with 4 or fewer. Lower its n_components."
                 )
-            trial = clone(self).restore(state)  # so that a failure leaves this one as it was
-            rows = self._encoded(trial._read(X, y, sample_weight, trial._to_scores()))
+            trial = clone(self)._restore(state)  # so that a failure leaves this one as it was
+            rows = self._encoded(trial._scored(X, y, sample_weight, trial._to_scores()))
             surface = self._fit_surface(rows, d)
         state |= self._describe_response(rows, y)
-        state |= {"surface_": surface._asdict(), "bandwidth_": surface.bandwidth}
+        state |= {"surface_": surface, "bandwidth_": surface.bandwidth}
         state |= {"n_features_in_": trial.features_.columns.size}
         if (names := trial.features_.columns.text_names) is not None:
             state["feature_names_in_"] = names
         self._forget_fit()
-        return self.restore(state)
+        return self._restore(state)
 
     def to_dataset(self) -> xr.Dataset:
         """The reducer's labelled result."""
@@ -112,13 +112,20 @@ class Predictor(Storable, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    if TYPE_CHECKING:  # set through `restore`
+    if TYPE_CHECKING:  # set through `_restore`
 
         def __getattr__(self, name: str) -> Any: ...
 
     @property
     def _name(self) -> str:
         return type(self).__name__
+
+    def _fitted_state(self) -> dict[str, Any] | None:
+        return {name: value for name, value in vars(self).items() if is_fitted_name(name)} or None
+
+    def _restore(self, state: dict[str, Any]) -> Self:
+        self.__dict__.update({name: state[name] for name in filter(is_fitted_name, state)})
+        return self
 
     def _setting(self, name: str) -> Any:
         """Our own value where it is not the default, and else the reducer's."""
@@ -146,11 +153,11 @@ class Predictor(Storable, BaseEstimator):
             fit = copy.copy(reducer.estimator)
             fit.nan_policy, features = (
                 str(self._setting("nan_policy")),
-                fit.fitted_result().features,
+                fit._fitted_result().features,
             )
             return {"reducer_": fit, "n_components_": fit.n_components_, "features_": features}
         if not isinstance(reducer, Reducer):
-            rows = clean(self.open_source(X, y, sample_weight, None), self.nan_policy)
+            rows = clean(self._open_source(X, y, sample_weight, None), self.nan_policy)
             d = fit_foreign(reducer, self._encoded(rows), self.random_state)
             layout = {"features_": rows.features, "columns_": rows.columns}
             layout["fills_"] = (
@@ -160,10 +167,10 @@ class Predictor(Storable, BaseEstimator):
         for name in ("nan_policy", "n_jobs", "sample_dim"):
             value = self._setting(name)
             setattr(reducer, name, str(value) if name == "nan_policy" else value)
-        data = reducer.read(X, y, sample_weight)
+        data = reducer._read(X, y, sample_weight)
         if (rows := self._encoded(data.rows)) is not data.rows:
             data = Training(rows, data.ridge, data.reduction)
-        reducer.conclude(reducer.estimate(data), data)
+        reducer._conclude(reducer.estimate(data), data)
         layout = {"features_": reducer.result_.features}
         return {"reducer_": reducer, "n_components_": reducer.n_components_} | layout
 
@@ -175,13 +182,13 @@ class Predictor(Storable, BaseEstimator):
         bandwidth = None if isinstance(self.bandwidth, str) else float(self.bandwidth)
         return Surface.fit(blocks, rows.responses, encode, bandwidth, self.random_state)
 
-    def open_source(self, X: Any, y: Any, sample_weight: Any, like: Features | None) -> Source:
+    def _open_source(self, X: Any, y: Any, sample_weight: Any, like: Features | None) -> Source:
         beside = {"y": y, "sample_weight": sample_weight}
         sample_dim, n_jobs = self._setting("sample_dim"), self._setting("n_jobs")
         return read_source(X, beside, sample_dim, n_jobs, like, self._name)
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, function: RowFunction) -> Rows:
-        source = self.open_source(X, y, sample_weight, self.features_)
+    def _scored(self, X: Any, y: Any, sample_weight: Any, function: RowFunction) -> Rows:
+        source = self._open_source(X, y, sample_weight, self.features_)
         rows = scored_rows(source, function, self._setting("nan_policy"))
         if not rows.survey.n_rows:
             raise ValueError("Every row has a missing value, so none is left to use.")
@@ -189,7 +196,7 @@ class Predictor(Storable, BaseEstimator):
 
     def _to_scores(self) -> RowFunction:
         if isinstance(self.reducer_, Reducer):
-            return self.reducer_.projection()
+            return self.reducer_._projection()
         return ForeignScores(
             self.reducer_, self.features_, self.columns_, self.fills_, self.nan_policy
         )
@@ -197,7 +204,7 @@ class Predictor(Storable, BaseEstimator):
     def _smoothed(self) -> RowFunction:
         """From (n, p) floats to the (n, q) values of the surface."""
         check_is_fitted(self)
-        to_scores, surface = self._to_scores(), Surface(**self.surface_)
+        to_scores, surface = self._to_scores(), self.surface_
         return lambda X: surface(to_scores(X))
 
     def _map(self, function: RowFunction, X: Any, output: Output) -> Any:

@@ -53,7 +53,7 @@ class SDRRegressor(RegressorMixin, Predictor):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the responses, in one pass. Labelled rows are aligned by label."""
         with running(f"Scoring {self._name}"):
-            rows = self._encoded(self._read(X, y, sample_weight, self._predictions()))
+            rows = self._encoded(self._scored(X, y, sample_weight, self._predictions()))
             survey, expected = rows.survey, len(self.response_names_)
             if len(survey.mean) != expected:
                 raise ValueError(f"y has {len(survey.mean)} columns, but the fit has {expected}.")

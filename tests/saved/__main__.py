@@ -1,28 +1,23 @@
-"""Write the files that are missing: `python -m tests.saved`."""
+"""Write the files that the current version lacks: `python -m tests.saved`."""
 
 import json
 
 import sdrscale as sdr
-from tests.fits import table
-from tests.saved import EXPECTED, FOLDER, estimator_names, expected, output
-
-WRAPPERS = {"CSS", "AutoDimension", "SDRRegressor", "SDRClassifier"}
+from sdrscale.storage.schema import VERSION
+from tests import saved
 
 
 def main():
-    X, y = table()
-    outputs = expected()
-    for name in estimator_names():
-        if (path := FOLDER / f"{name}.nc").exists():
-            continue
-        estimator = getattr(sdr, name)(*[sdr.DR()] * (name in WRAPPERS))
-        labels = (y > 0).map({False: "low", True: "high"})
-        fit = estimator.fit(X, labels if name == "SDRClassifier" else y)
-        outputs[name] = output(fit).tolist()
-        lines = (f"{json.dumps(key)}: {json.dumps(outputs[key])}" for key in sorted(outputs))
-        EXPECTED.write_text("{\n" + ",\n".join(lines) + "\n}\n")
-        fit.save(path)
-        print(f"wrote {path.name}")
+    outputs, folder = saved.expected(VERSION), saved.FOLDER / str(VERSION)
+    folder.mkdir(exist_ok=True)
+    cases = saved.cases() | {"factor and gaps": sdr.OLS(nan_policy="impute")}
+    for name, estimator in cases.items():
+        if name not in outputs:
+            (fit := saved.fitted(name, estimator)).save(saved.file(VERSION, name))
+            outputs[name] = saved.output(fit).tolist()
+            print(f"wrote {name}")
+    lines = (f"{json.dumps(key)}: {json.dumps(outputs[key])}" for key in sorted(outputs))
+    (folder / "expected.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sdrscale.arrays import Array
+from sdrscale.checks import FitRefused
 from sdrscale.kernels.signs import turn_to_positive
 from sdrscale.labels.coding import GAP, VALUE
 from sdrscale.labels.features import Features
@@ -39,7 +40,7 @@ class Estimate:
     #: Points (..., r) of z-space, such as slice means, to be reported by their scores.
     points: dict[str, Detail] = field(default_factory=dict)
     warnings: tuple[Warning, ...] = ()
-    state: dict[str, Any] = field(default_factory=dict)
+    state: Any = None
 
 
 def choose_n_components(asked: int | None, data: Training, *limits: Limit) -> int:
@@ -54,7 +55,7 @@ def within_limits(asked: int | None, *limits: Limit) -> int:
         return min(DEFAULT_COMPONENTS, count)
     if asked is None or asked > count:
         ways = " or ".join(filter(None, ["lower n_components" if count else "", remedy]))
-        raise ValueError(
+        raise FitRefused(
             f"n_components={asked} is too large: {cause} gives at most "
             f"{counted(count, 'direction')}. {ways[:1].upper()}{ways[1:]}."
         )

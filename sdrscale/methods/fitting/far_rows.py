@@ -10,11 +10,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from sdrscale.arrays import Array
+from sdrscale.checks import FitRefused
 from sdrscale.engine import Block
 from sdrscale.labels.cells import dense, values_of
 from sdrscale.labels.cleaning import Rows
@@ -24,14 +25,11 @@ from sdrscale.labels.wording import counted, listed
 from sdrscale.methods.fitting.estimate import to_result
 from sdrscale.methods.fitting.invariance import Invariance
 from sdrscale.methods.fitting.training import Training
+from sdrscale.numerics.explanation import Targets, explanation
 from sdrscale.numerics.extremes import FENCE_ROWS, GAP, Extremes, Fences
-from sdrscale.numerics.search.explanation import Targets, explanation
 from sdrscale.numerics.slicing import FEW_LEVELS
 from sdrscale.numerics.spread import Spread
 from sdrscale.numerics.whitening import whiten_rows
-
-if TYPE_CHECKING:
-    from sdrscale.methods.base import Reducer
 
 _MOST_SAMPLED_VALUES, _LEAST_SAMPLED_ROWS = 2**22, 2**8
 #: Among thousands of columns some have a gap by chance, and none of them can decide a shrunken fit.
@@ -54,7 +52,7 @@ class _Watch:
         return self.fences.exclude(values).any(axis=1)
 
 
-def screen(method: Reducer, data: Training, prepare: Callable[[Rows], Training]) -> Training:
+def screen(method: Any, data: Training, prepare: Callable[[Rows], Training]) -> Training:
     """The same training data, or those without the far rows. The first pass must have been made."""
     whole = data if data.reduction is None else data.reduction.whole
     watch, shown = _find_far_values(method, whole, GAP if whole is data else _WIDE_GAP)
@@ -63,7 +61,7 @@ def screen(method: Reducer, data: Training, prepare: Callable[[Rows], Training])
     rows = whole.rows.without(watch.is_far)
     n_far = whole.n_rows - rows.survey.n_rows
     if n_far > rows.survey.n_rows:
-        raise ValueError(
+        raise FitRefused(
             f"Most rows hold a value far beyond the rest of its column: {shown}. If those stand "
             "for missing values, replace them by NaN."
         )
@@ -77,17 +75,17 @@ def screen(method: Reducer, data: Training, prepare: Callable[[Rows], Training])
     try:
         bulk = prepare(rows)
         without = _projection(method, bulk)
-    except ValueError:  # the other rows allow no fit, so all that y shows lies in the far ones
+    except FitRefused:  # the other rows allow no fit, so all that y shows lies in the far ones
         return data
     try:
         with np.errstate(all="ignore"):
             with_them = _projection(method, data)
-    except ValueError:
+    except (FitRefused, np.linalg.LinAlgError):
         return bulk
     return bulk if _is_worse(with_them, without, rows) else data
 
 
-def _find_far_values(method: Reducer, data: Training, gap: float) -> tuple[_Watch | None, str]:
+def _find_far_values(method: Any, data: Training, gap: float) -> tuple[_Watch | None, str]:
     """Fences on the columns in which far values hold most of the variance, and those values."""
     rows, survey, extremes = data.rows, data.survey, data.extremes
     responses = _long_tailed_responses(method, data)
@@ -124,7 +122,7 @@ def _find_far_values(method: Reducer, data: Training, gap: float) -> tuple[_Watc
     return _Watch(columns[in_x], responses[in_y], Fences(*(part[wild] for part in fences))), shown
 
 
-def _long_tailed_responses(method: Reducer, data: Training) -> Array:
+def _long_tailed_responses(method: Any, data: Training) -> Array:
     """Those that may hold far values, unless the method sees only their ranks."""
     survey = data.survey
     spread = Spread(survey.weight, survey.mean, survey.variance)
@@ -134,7 +132,7 @@ def _long_tailed_responses(method: Reducer, data: Training) -> Array:
     return found
 
 
-def _loses_a_class(whole: Training, bulk: Training) -> bool:
+def _loses_a_class(whole: Any, bulk: Training) -> bool:
     """Whether most rows of some value of y are far, which is then what sets that class apart."""
     if (levels := whole.levels(max(whole.n_classes, FEW_LEVELS))) is None:
         return False
@@ -145,7 +143,7 @@ def _loses_a_class(whole: Training, bulk: Training) -> bool:
     return bool((is_class & (left < before / 2)).any())
 
 
-def _projection(method: Reducer, data: Training) -> Projection:
+def _projection(method: Any, data: Training) -> Projection:
     result = to_result(data.remember(("estimate", method), lambda: method.estimate(data)), data)[0]
     return result.projection("impute")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from sdrscale.checks import FitRefused
 from sdrscale.labels.cleaning import Rows
 from sdrscale.labels.wording import counted
 from sdrscale.methods.fitting.training import Training
@@ -14,7 +15,7 @@ def prepare(rows: Rows, regularized: bool) -> Training:
     require_variation(rows, regularized)
     n, p = rows.survey.n_rows, len(rows.columns)
     if min(n, p) > MAX_FEATURES:
-        raise ValueError(
+        raise FitRefused(
             f"X has {n:,} rows and {p:,} features, but one of the two must be at most "
             f"{MAX_FEATURES:,}. Coarsen the grid, reduce X with PCA first, or use SparseSIR."
         )
@@ -24,11 +25,11 @@ def prepare(rows: Rows, regularized: bool) -> Training:
 def require_variation(rows: Rows, regularized: bool) -> None:
     n, p = rows.survey.n_rows, rows.n_free
     if n >= 3 and rows.survey.is_constant:
-        raise ValueError(
+        raise FitRefused(
             "y is constant (1 class or value) on the rows in use, so no direction can explain it."
         )
     if n < 3 or (n <= p and not regularized):
-        raise ValueError(_why_too_few(rows))
+        raise FitRefused(_why_too_few(rows))
 
 
 def _why_too_few(rows: Rows) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,6 @@ from sdrscale.engine import Blocks
 from sdrscale.labels.cleaning import Rows
 from sdrscale.labels.result import Detail
 from sdrscale.numerics.spread import Spread
-
-if TYPE_CHECKING:
-    from sdrscale.methods.fitting.training import Training
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +24,8 @@ class Reduction:
     #: From directions (r, d) for the stand-ins to the directions and the patterns (p, d) for X.
     lift: Callable[[Array], tuple[Array, Array]]
     details: dict[str, Detail]
-    #: The rows with all their columns.
-    whole: Training
+    #: The `Training` with all the columns.
+    whole: Any
 
 
 def standing_in(rows: Rows, blocks: Blocks, width: int) -> Rows:

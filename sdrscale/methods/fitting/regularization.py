@@ -7,12 +7,13 @@ from collections.abc import Callable
 import numpy as np
 
 from sdrscale.arrays import Array
+from sdrscale.checks import FitRefused
 from sdrscale.labels.result import Detail
 from sdrscale.methods.fitting.estimate import Estimate
 from sdrscale.methods.fitting.reduction import Reduction, standing_in
 from sdrscale.methods.fitting.training import Training
 from sdrscale.numerics import principal
-from sdrscale.numerics.search.explanation import Targets, explanation
+from sdrscale.numerics.explanation import Targets, explanation
 from sdrscale.numerics.spread import Spread
 from sdrscale.numerics.whitening import whiten_rows
 
@@ -107,7 +108,7 @@ def _validation_loss(data: Training, estimate: Callable[[Training], Estimate]) -
         seen, unseen = data.subset(rows.rows(folds != fold)), rows.rows(folds == fold)
         try:
             basis = estimate(seen).basis
-        except ValueError:  # too many components for this method on the rows of a fold
+        except FitRefused:  # too many components for this method on the rows of a fold
             return np.inf
         if not basis.size:
             continue

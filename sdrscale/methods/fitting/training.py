@@ -10,6 +10,7 @@ import numpy as np
 import scipy.linalg
 
 from sdrscale.arrays import Array
+from sdrscale.checks import FitRefused
 from sdrscale.engine import Block, Blocks
 from sdrscale.labels.cleaning import Rows
 from sdrscale.labels.wording import missing_values
@@ -93,7 +94,7 @@ class Training:
     def provide(self, functions: ResponseFunctions, sums: Sums) -> None:
         """Record centred sums of these rows. The first to come also give the whitening."""
         if not all(map(math.isfinite, sums.second[0].diagonal().tolist())):
-            raise ValueError(self._why_not_finite(sums.second[0].diagonal()))
+            raise FitRefused(self._why_not_finite(sums.second[0].diagonal()))
         self._known[functions] = sums
         self._known.setdefault("first sums", sums)
 
@@ -145,9 +146,9 @@ class Training:
         else:
             spread, self._known["extremes"] = self.blocks.reduce(of_block)
         if not np.isfinite(spread.variance).all():
-            raise ValueError(self._why_not_finite(spread.variance))
+            raise FitRefused(self._why_not_finite(spread.variance))
         if not spread.variance.any():
-            raise ValueError(_ALL_CONSTANT)
+            raise FitRefused(_ALL_CONSTANT)
         return spread
 
     def whitened(self) -> Blocks:
@@ -171,12 +172,12 @@ class Training:
     def require_numeric_response(self, method: str, several: bool = False) -> None:
         """Two classes pass as 0 and 1, since any other coding gives the same directions."""
         if self.classes is not None and self.ranks().distinct(2) is None:
-            raise ValueError(
+            raise FitRefused(
                 f"{method} needs a numeric y, but y holds class labels. Use SIR, SAVE, DR or "
                 'Fourier(target="central") for classes.'
             )
         if self.n_responses > 1 and not several:
-            raise ValueError(
+            raise FitRefused(
                 f"{method} takes one response, but y has {self.n_responses} columns. Use SIR, "
                 "SAVE, DR, PIR, CANCOR or Fourier for several."
             )
@@ -206,7 +207,7 @@ class Training:
         else:
             whitening = whiten(sums.origin, covariance, self.ridge)
         if not whitening.rank:
-            raise ValueError(_ALL_CONSTANT)
+            raise FitRefused(_ALL_CONSTANT)
         return whitening
 
     def _commonest_levels(self, mean: Array) -> list[int]:

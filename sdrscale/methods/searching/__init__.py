@@ -1,1 +1,0 @@
-"""How the iterative estimators lead a search through samples and passes."""

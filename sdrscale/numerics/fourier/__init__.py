@@ -1,1 +1,0 @@
-"""The Fourier matrix, and the scores of the density that it needs."""

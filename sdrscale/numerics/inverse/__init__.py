@@ -1,1 +1,0 @@
-"""What single inverse-regression methods need beyond the shared moments."""

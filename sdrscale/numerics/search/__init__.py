@@ -1,1 +1,0 @@
-"""Losses over subspaces, and the optimiser that searches them."""
