@@ -53,11 +53,8 @@ def smooth(x: Array, y: Array, weights: Array) -> tuple[Array, Array]:
     """A local-linear fit, across the bulk of x."""
     near = ~Fences.of(x[:, None]).exclude(x[:, None])[:, 0]
     x, y, weights = x[near], y[near], weights[near]
-    grid, centre, scale = (
-        np.linspace(*np.quantile(x, [0.005, 0.995]), _SMOOTH_POINTS),
-        x.mean(),
-        x.std() or 1,
-    )
+    low, high = np.quantile(x, [0.005, 0.995])
+    grid, centre, scale = np.linspace(low, high, _SMOOTH_POINTS), x.mean(), x.std() or 1
     fit = choose_bandwidth(Table.of((x[:, None] - centre) / scale, y - y.mean(), weights))
     return grid, y.mean() + fit.predict((grid[None] - centre) / scale)[0]
 

@@ -13,25 +13,30 @@ from sdrscale.engine.blas import single_blas_thread
 QUIET_SECONDS = 3.0
 #: A log keeps every frame of the bar, so it gets few.
 _LOG_SECONDS = 30.0
+_HALFWAY_PASSES, _STEP_SIZE = 6, 0.1
 
 _progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
 
 
 class Progress:
-    """One bar for all the passes of a job. It appears only once the job has proved long."""
+    """One bar for all the steps of a job. It appears only once the job has proved long.
+
+    The number of steps is not known beforehand, so each fills a share of what is left.
+    """
 
     def __init__(self, label: str) -> None:
         self._label = label
         self._started = time.monotonic()
         self._bar: Any = None
         self._passes = 0
-        self._drawn_pass = 0
+        self._work = 0.0  # in passes, up to and with the current step
+        self._size = 1.0
 
-    def begin_pass(self) -> None:
-        self._passes += 1
+    def begin_pass(self, size: float = 1.0) -> None:
+        self._passes, self._work, self._size = self._passes + 1, self._work + size, size
 
     def show(self, done: int, total: int) -> None:
-        if total < 2 or time.monotonic() - self._started < QUIET_SECONDS:
+        if time.monotonic() - self._started < QUIET_SECONDS:
             return
         if self._bar is None:
             # The text bar works in terminals and notebooks alike, with no widget package.
@@ -39,17 +44,16 @@ class Progress:
 
             self._bar = tqdm(
                 desc=self._label,
-                total=total,
+                total=1,
                 leave=False,
                 miniters=0,
                 mininterval=0.1 if _is_watched() else _LOG_SECONDS,
-                bar_format="{l_bar}{bar}| {n_fmt}/{total_fmt} tasks [{elapsed}{postfix}]",
+                bar_format="{desc}: |{bar}| [{elapsed}{postfix}]",
             )
-        if self._drawn_pass != self._passes:
-            self._drawn_pass = self._passes
-            self._bar.total = total
-            self._bar.set_postfix_str(f"step {self._passes}", refresh=False)
-        self._bar.update(done - self._bar.n)
+        tasks = f", {done}/{total} tasks" if total > 1 else ""
+        self._bar.set_postfix_str(f"step {self._passes}{tasks}", refresh=False)
+        work = self._work - self._size * (1 - done / max(total, 1))
+        self._bar.update(max(work / (work + _HALFWAY_PASSES) - self._bar.n, 0))
 
     def close(self) -> None:
         if self._bar is not None:
@@ -66,6 +70,13 @@ def begin_pass() -> Progress | None:
     if progress is not None:
         progress.begin_pass()
     return progress
+
+
+def mark_step() -> None:
+    """Count a step of a search in memory, so that a long one shows that it is alive."""
+    if (progress := _progress.get()) is not None:
+        progress.begin_pass(_STEP_SIZE)
+        progress.show(0, 1)
 
 
 class running:

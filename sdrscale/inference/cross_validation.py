@@ -53,7 +53,7 @@ def _held_out_errors(study: Study, rows: Block, folds: Array, targets: Array, d:
         held = folds == fold
         data = study.data.subset(rows.rows(~held))
         whitening = data.whitening
-        directions = whitening.matrix @ estimator.estimate(data).basis
+        directions = estimator.estimate(data).directions(data)
         scores = (rows.X - whitening.mean) @ standardise(directions, whitening.covariance)
         table = Table.of(scores[~held], targets[~held], rows.weights[~held])
         predicted = choose_bandwidth(table).predict(scores[held].T).T

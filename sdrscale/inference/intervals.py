@@ -46,7 +46,7 @@ class Fit:
     @cached_property
     def directions(self) -> Array:
         """Those of the result, with its scale and signs."""
-        directions = self.data.whitening.matrix @ self.estimate.basis
+        directions = self.estimate.directions(self.data)
         correlations = np.nan_to_num(self.labelled(directions)) @ self.result.patterns.T
         return directions @ np.linalg.inv(correlations).T
 

@@ -23,7 +23,9 @@ def permutation_test(study: Study, d: int, n_permutations: int) -> Outcome:
     z = data.whitening.apply(rows.X)
     kept = np.zeros_like(z)
     if d:
-        basis = np.linalg.qr(with_components(study.estimator, d).estimate(data).basis)[0]
+        basis = np.linalg.qr(
+            with_components(study.estimator, d).estimate(data).whitened_basis(data)
+        )[0]
         kept = z @ basis @ basis.T
     # Back in the predictors' own units, since not every method is invariant to mixing them.
     back = np.linalg.pinv(data.whitening.matrix[data.whitening.kept], 0)
@@ -68,7 +70,7 @@ def _statistic(study: Study, data: Training, rows: Block, d: int) -> float:
     if (theory := theory_of(study.estimator)).is_spectral:
         eigenvalues = with_components(study.estimator, 1).estimate(data).eigenvalues
         return float(data.survey.weight * theory.strengths(eigenvalues)[d:].sum())
-    basis = with_components(study.estimator, d + 1).estimate(data).basis
+    basis = with_components(study.estimator, d + 1).estimate(data).whitened_basis(data)
     targets = explained_targets(study, rows)(rows.y)
     return float(explanation(data.whitening.apply(rows.X), targets, rows.weights, basis[None])[0])
 

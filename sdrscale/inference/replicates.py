@@ -20,7 +20,7 @@ def _from_refits(study: Study, d: int, count: int) -> Replicates:
 
     def refit(weight: Array | None) -> Replicate:
         data = study.data.subset(rows._replace(weight=weight))
-        directions = data.whitening.matrix @ estimator.estimate(data).basis
+        directions = estimator.estimate(data).directions(data)
         return Replicate(directions, directions.T @ data.whitening.covariance @ directions)
 
     def weights() -> Array:

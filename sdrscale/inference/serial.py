@@ -28,11 +28,12 @@ _LEAST_BLOCKS = 20
 _LOST_SHARE = 0.06
 
 
-def choose_block_length(data: Training) -> int:
+def choose_block_length(data: Training, unless_sorted: bool = False) -> int:
     """1 for independent rows, and else a length over which the dependence has died out.
 
     Every statistic here is a mean of products of functions of x and of y, whose autocorrelation
-    is about the product of theirs. So X is read only if y is autocorrelated.
+    is about the product of theirs. So X is read only if y is autocorrelated. With
+    `unless_sorted`, rows that are in the order of y count as independent.
     """
     n = data.n_rows
     if n < 2 * _LEAST_BLOCKS:
@@ -40,7 +41,7 @@ def choose_block_length(data: Training) -> int:
     y = _read_runs(data.responses, n, None)
     is_sorted = any(_is_sorted(column, data.classes is not None) for column in y.T)
     of_y = _autocorrelations(_features(y, data.classes is not None), n)
-    if not _are_dependent(of_y, len(y)).any():
+    if (is_sorted and unless_sorted) or not _are_dependent(of_y, len(y)).any():
         return 1
     columns = np.unique(np.linspace(0, data.n_features - 1, _MOST_COLUMNS).astype(int))
     X = _features(_read_runs(data.blocks, n, columns))

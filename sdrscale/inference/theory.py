@@ -101,7 +101,7 @@ class Theory:
         """What `AutoDimension` takes by default."""
         if self.rank_tests and not study.is_wide:
             return "test"
-        if not self.is_spectral:
+        if study.is_wide or not self.is_spectral:
             return "cross-validation"
         # The ladle cannot answer p, which matters when p is this small.
         return "ladle" if study.data.whitening.rank > 3 else "test"

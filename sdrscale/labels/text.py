@@ -57,7 +57,7 @@ def cell_at_fault(rows: Mapping[Any, int]) -> Any | None:
     if len(numbers) <= _FEW_LEVELS:
         is_row_of_units = n_words == 1 and not re.search(r"\d", str(words[0]))
         are_whole = all(text.lstrip("+-").isdigit() for text in numbers.values())
-        if (words and not is_row_of_units) or (are_whole and not others):
+        if (words and (are_whole or not is_row_of_units)) or (are_whole and not others):
             return None
     odd = [label for label, text in numbers.items() if not _PLAIN_NUMBER.fullmatch(text)]
     return min(others or odd or numbers, key=str)

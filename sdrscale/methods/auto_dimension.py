@@ -150,7 +150,8 @@ class AutoDimension(Reducer):
         values, d = self._choose(study, criterion)
         found = with_components(method, max(d, 1)).estimate(data)
         if not d:
-            found = Estimate(found.basis[:, :0], found.eigenvalues)
+            patterns = None if found.patterns is None else found.patterns[:, :0]
+            found = Estimate(found.basis[:, :0], found.eigenvalues, patterns=patterns)
         details = {
             "criterion": Detail(criterion),
             "criterion_values": Detail(np.asarray(values), ("dimension",)),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from sdrscale.arrays import Array
@@ -23,21 +25,30 @@ def sample_size(n: int, p: int) -> int:
     return max(min(wanted, _MOST_ROWS, _MOST_VALUES // max(p, 1)), _LEAST_ROWS)
 
 
+class Boost(NamedTuple):
+    """A factor on the chance of drawing a row, for each value of a discrete y."""
+
+    values: Array
+    factors: Array
+
+    @classmethod
+    def of(cls, ranks: Ranks, most_values: int, share: float, most: float = np.inf) -> Boost | None:
+        """One that lifts each rare value to this share of an equal part, if any is rare."""
+        if (values := ranks.distinct(most_values)) is None:
+            return None
+        factors = (share * ranks.weight / (len(values) * ranks.histogram.weight)).clip(1, most)
+        return None if (factors == 1).all() else cls(values, factors)
+
+    def __call__(self, block: Block) -> Array:
+        return self.factors[self.values.searchsorted(block.y[:, 0])]
+
+    def take(self, blocks: Blocks, responses: Blocks, size: int, seed: int) -> Block:
+        """`Blocks.take`, with the boost undone by the sample's weights."""
+        masses = np.array(responses.collect(lambda block: block.weights @ self(block)))
+        return blocks.take(size, seed, (self.__call__, masses))
+
+
 def take_with_rare_values(blocks: Blocks, responses: Blocks, size: int, seed: int) -> Block:
     """`Blocks.take`, with rare values of a discrete y drawn more often and weighted back down."""
-    if blocks.n_rows <= size:
-        return blocks.take(size, seed)
-    ranks = Ranks(responses)
-    values = ranks.distinct(MAX_LEVELS)
-    if values is None:
-        return blocks.take(size, seed)
-    shares = ranks.histogram.weight / ranks.weight
-    boosts = np.maximum(_RARE / (len(values) * shares), 1)
-    if (boosts == 1).all():
-        return blocks.take(size, seed)
-
-    def boost(block: Block) -> Array:
-        return boosts[values.searchsorted(block.y[:, 0])]
-
-    masses = np.array(responses.collect(lambda block: block.weights @ boost(block)))
-    return blocks.take(size, seed, (boost, masses))
+    boost = Boost.of(Ranks(responses), MAX_LEVELS, _RARE) if blocks.n_rows > size else None
+    return blocks.take(size, seed) if boost is None else boost.take(blocks, responses, size, seed)

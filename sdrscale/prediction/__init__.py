@@ -1,1 +1,1 @@
-"""Prediction: any reducer, then a local-linear fit on its scores."""
+"""Prediction: any reducer, then the link of the forward model on its scores."""

@@ -14,16 +14,19 @@ from sdrscale.engine import Block, running
 from sdrscale.labels.cleaning import Rows
 from sdrscale.labels.outputs import Output
 from sdrscale.methods.base import estimator
-from sdrscale.prediction.predictor import MAX_OUTPUTS, Predictor, RowFunction
+from sdrscale.numerics.histogram import Ranks
+from sdrscale.numerics.sampling import Boost
+from sdrscale.prediction.classes import Classification
+from sdrscale.prediction.predictor import MAX_OUTPUTS, SAMPLE_ROWS, Predictor, RowFunction
 from sdrscale.prediction.rows import as_classes
 
 
 @estimator
 class SDRClassifier(ClassifierMixin, Predictor):
-    """Predicts classes from a few directions of X, by smoothing their indicators.
+    """Predicts classes from a few directions of X, with calibrated probabilities.
 
-    Whole numbers count as labels, also for the reducer. The smoother is that of `SDRRegressor`.
-    Its values are cut to [0, 1], given half a row's weight so that none is zero, and normalised.
+    Whole numbers count as labels, also for the reducer. The probabilities are a softmax of smooth
+    functions of the scores, and none is zero.
 
     Parameters
     ----------
@@ -46,12 +49,12 @@ class SDRClassifier(ClassifierMixin, Predictor):
     """
 
     def predict_proba(self, X: Any) -> Any:
-        """(n, classes), in the same kind of container as X."""
-        return self._map(self._probabilities(), X, Output("class", self.classes_.tolist()))
+        """(n, classes), as an array, or as xarray or lazily if X is."""
+        return self._map(self._predictions(), X, Output("class", self.classes_.tolist()))
 
     def predict(self, X: Any) -> Any:
         """The likeliest class. Under nan_policy="omit" an incomplete row gets NaN or None."""
-        probabilities, labels = self._probabilities(), self.classes_
+        probabilities, labels = self._predictions(), self.classes_
         if self._setting("nan_policy") == "omit":
             is_numeric = labels.dtype.kind in "iuf"
             labels = np.append(labels, np.array([np.nan if is_numeric else None]))
@@ -65,7 +68,7 @@ class SDRClassifier(ClassifierMixin, Predictor):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, in one pass. Labelled rows are aligned by label."""
         with running(f"Scoring {self._name}"):
-            rows = self._encoded(self._scored(X, y, sample_weight, self._probabilities()))
+            rows = self._encoded(self._scored(X, y, sample_weight, self._predictions()))
             assert rows.classes is not None
             known = {label: code for code, label in enumerate(self.classes_.tolist())}
             codes = np.array([known.get(label, -1) for label in rows.classes.tolist()])
@@ -75,14 +78,14 @@ class SDRClassifier(ClassifierMixin, Predictor):
 
             return float(rows.blocks.reduce(hits) / rows.survey.weight)
 
-    def _probabilities(self) -> RowFunction:
-        smoothed, floor = self._smoothed(), 0.5 / self.n_rows_
-
-        def probabilities(X: Array) -> Array:
-            values = smoothed(X).clip(0, 1) + floor
-            return values / values.sum(axis=1, keepdims=True)
-
-        return probabilities
+    def _fit_link(self, rows: Rows, held_out: Block | None) -> RowFunction:
+        assert rows.classes is not None
+        n, odds, boost = rows.survey.n_rows, np.ones(len(rows.classes)), None
+        if held_out is None and n > SAMPLE_ROWS:
+            boost = Boost.of(Ranks(rows.responses), len(odds), 0.5, n / SAMPLE_ROWS)
+        if boost is not None:
+            odds[boost.values.astype(int)] = 1 / boost.factors
+        return Classification.fit(held_out or self._sample(rows, boost), odds, n)
 
     def _encoded(self, rows: Rows) -> Rows:
         return as_classes(rows, MAX_OUTPUTS, self._name)

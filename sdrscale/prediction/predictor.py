@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,18 +14,28 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from sdrscale.arrays import Array
-from sdrscale.checks import check_integer, check_number
-from sdrscale.engine import running
+from sdrscale.checks import check_choice, check_integer
+from sdrscale.engine import Block, running
 from sdrscale.labels.cleaning import Rows, clean
 from sdrscale.labels.features import Features
 from sdrscale.labels.outputs import Output, map_rows
 from sdrscale.labels.source import Source, read_predictors, read_source
 from sdrscale.methods.base import Reducer, estimator
-from sdrscale.methods.fitting.parameters import IMPUTE_BY_DEFAULT, check_reading, is_default
+from sdrscale.methods.fitting.parameters import (
+    IMPUTE_BY_DEFAULT,
+    WEIGHT_TYPES,
+    check_reading,
+    is_default,
+)
 from sdrscale.methods.fitting.storable import Storable, is_fitted_name
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.forward.auto_sdr import AutoSDR
-from sdrscale.methods.local.smoother import Surface
+from sdrscale.methods.forward.evidence import weigh
+from sdrscale.methods.forward.ridge import Regressors
+from sdrscale.numerics.extremes import FENCE_ROWS, Fences
+from sdrscale.numerics.sampling import Boost
+from sdrscale.numerics.spread import Spread
+from sdrscale.numerics.survey import Survey
 from sdrscale.prediction.foreign import ForeignScores, fit_foreign
 from sdrscale.prediction.rows import indicators, scored_rows
 
@@ -34,6 +44,9 @@ if TYPE_CHECKING:
 
 MAX_SCORES = 32
 MAX_OUTPUTS = 200
+SAMPLE_ROWS = 2**15
+#: Far rows may cost the others this much of their R².
+_MOST_HARM = 0.02
 
 RowFunction = Callable[[Array], Array]
 
@@ -46,22 +59,20 @@ class Predictor(Storable, BaseEstimator):
     ----------
     reducer : estimator, optional
         Any sdrscale estimator, or a scikit-learn transformer such as PCA; by default `AutoSDR()`.
-    bandwidth : float or "auto"
-        The width of the windows at the centre of the whitened scores. "auto" takes the one that
-        best predicts rows left out.
-    nan_policy : {"raise", "omit"}
-        With "omit", here or on the reducer, incomplete rows are dropped in `fit` and `score`, and
-        their predictions are missing.
+    nan_policy : {"impute", "omit", "raise"}
+        As for `Reducer`. A policy that is set here or on the reducer wins over the default. With
+        "omit", incomplete rows are dropped in `fit` and `score`, and their predictions are missing.
+    weight_type : {"sampling", "frequency"}
+        As for `AutoSDR`, to which "frequency" is passed on.
     n_jobs, sample_dim
         As for `Reducer`. Where given, they replace the reducer's.
     random_state : int
-        Seeds the sample that places the windows when there are more than 8,192 rows.
+        Seeds the sample that shapes the link when there are more than 32,768 rows.
 
     Attributes
     ----------
     reducer_ : estimator
         The fitted copy of the reducer.
-    bandwidth_ : float
     n_components_, n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only where all column names are text.
@@ -69,27 +80,31 @@ class Predictor(Storable, BaseEstimator):
 
     reducer: Any = None
     _: KW_ONLY
-    bandwidth: float | str = "auto"
     nan_policy: str = IMPUTE_BY_DEFAULT
+    weight_type: str = "sampling"
     n_jobs: int | None = None
     sample_dim: Any = None
     random_state: int = 0
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Fit the reducer, then the smoother. The arguments are those of `Reducer.fit`."""
+        """Fit the reducer, then the link. The arguments are those of `Reducer.fit`."""
         self._check_parameters()
         with running(f"Fitting {self._name}"):
-            state = self._fit_reducer(X, y, sample_weight)
+            state, held_out = self._fit_reducer(X, y, sample_weight)
             if (d := state["n_components_"]) > MAX_SCORES:
                 raise ValueError(
-                    f"The reducer gives {d} scores, but local fits take at most {MAX_SCORES}, and "
-                    "work best with 4 or fewer. Lower its n_components."
+                    f"The reducer gives {d} scores, but the link takes at most {MAX_SCORES}, and "
+                    "works best with 4 or fewer. Lower its n_components."
                 )
             trial = clone(self)._restore(state)  # so that a failure leaves this one as it was
             rows = self._encoded(trial._scored(X, y, sample_weight, trial._to_scores()))
-            surface = self._fit_surface(rows, d)
+            rows.blocks = rows.blocks.persist(
+                8 * rows.survey.n_rows * (d + len(rows.survey.mean) + 1)
+            )
+            state["link_"] = (
+                self._fit_link(rows, held_out) if held_out else self._screened_link(rows)
+            )
         state |= self._describe_response(rows, y)
-        state |= {"surface_": surface, "bandwidth_": surface.bandwidth}
         state |= {"n_features_in_": trial.features_.columns.size}
         if (names := trial.features_.columns.text_names) is not None:
             state["feature_names_in_"] = names
@@ -137,7 +152,7 @@ class Predictor(Storable, BaseEstimator):
         return theirs if is_default(own) and not is_default(theirs) else own
 
     def _check_parameters(self) -> None:
-        check_number("bandwidth", self.bandwidth, "auto", above=1e-6, below=1e6)
+        check_choice("weight_type", self.weight_type, *WEIGHT_TYPES)
         check_reading(self.nan_policy, self.n_jobs)
         check_integer("random_state", self.random_state, 0)
         is_transformer = all(hasattr(self.reducer, name) for name in ("get_params", "transform"))
@@ -147,7 +162,10 @@ class Predictor(Storable, BaseEstimator):
                 "method, such as MAVE() or PCA(2)."
             )
 
-    def _fit_reducer(self, X: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
+    def _fit_reducer(
+        self, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[dict[str, Any], Block | None]:
+        """Its state, and any held-out scores that it gives for the rows."""
         reducer = AutoSDR() if self.reducer is None else clone(self.reducer)
         if isinstance(reducer, FrozenEstimator) and isinstance(reducer.estimator, Reducer):
             fit = copy.copy(reducer.estimator)
@@ -155,7 +173,11 @@ class Predictor(Storable, BaseEstimator):
                 str(self._setting("nan_policy")),
                 fit._fitted_result().features,
             )
-            return {"reducer_": fit, "n_components_": fit.n_components_, "features_": features}
+            return {
+                "reducer_": fit,
+                "n_components_": fit.n_components_,
+                "features_": features,
+            }, None
         if not isinstance(reducer, Reducer):
             rows = clean(self._open_source(X, y, sample_weight, None), self.nan_policy)
             d = fit_foreign(reducer, self._encoded(rows), self.random_state)
@@ -163,24 +185,58 @@ class Predictor(Storable, BaseEstimator):
             layout["fills_"] = (
                 rows.design.spread.mean if rows.design else np.zeros(len(rows.columns))
             )
-            return {"reducer_": reducer, "n_components_": d} | layout
+            return {"reducer_": reducer, "n_components_": d} | layout, None
         for name in ("nan_policy", "n_jobs", "sample_dim"):
             value = self._setting(name)
             setattr(reducer, name, str(value) if name == "nan_policy" else value)
+        if isinstance(reducer, AutoSDR) and self._has_frequencies:
+            reducer.weight_type = "frequency"
         data = reducer._read(X, y, sample_weight)
         if (rows := self._encoded(data.rows)) is not data.rows:
             data = Training(rows, data.ridge, data.reduction)
-        reducer._conclude(reducer.estimate(data), data)
-        layout = {"features_": reducer.result_.features}
-        return {"reducer_": reducer, "n_components_": reducer.n_components_} | layout
+        estimate = data.remember(("estimate", reducer), lambda: reducer.estimate(data))
+        result = reducer._conclude(estimate, data).result_
+        if (held_out := estimate.held_out) is not None:
+            to_basis = result.patterns[:, data.rows.columns] @ estimate.basis
+            held_out = held_out._replace(X=held_out.X @ np.linalg.inv(to_basis))
+        layout = {"n_components_": reducer.n_components_, "features_": result.features}
+        return {"reducer_": reducer} | layout, held_out
 
-    def _fit_surface(self, rows: Rows, d: int) -> Surface:
-        blocks = rows.blocks.persist(8 * rows.survey.n_rows * (d + len(rows.survey.mean) + 1))
-        encode: RowFunction = np.asarray
-        if rows.classes is not None:
-            encode = partial(indicators, n_classes=len(rows.classes))
-        bandwidth = None if isinstance(self.bandwidth, str) else float(self.bandwidth)
-        return Surface.fit(blocks, rows.responses, encode, bandwidth, self.random_state)
+    @property
+    def _has_frequencies(self) -> bool:
+        return "frequency" in (self.weight_type, getattr(self.reducer, "weight_type", None))
+
+    def _screened_link(self, rows: Rows) -> RowFunction:
+        """The link on all rows, unless a few far ones make it clearly worse on the others."""
+        link, sample = self._fit_link(rows, None), rows.blocks.take(FENCE_ROWS, self.random_state)
+        n_numbers = sample.y.shape[1] * (rows.classes is None)
+        fences = Fences.of(np.hstack([sample.X, sample.y[:, :n_numbers]]))
+
+        def is_near(block: Block) -> Any:
+            return ~fences.exclude(np.hstack([block.X, block.y[:, :n_numbers]])).any(axis=1)
+
+        if rows.blocks.reduce(lambda block: np.count_nonzero(~is_near(block))) == 0:
+            return link
+        bulk = self._sample(rows)
+        bulk = bulk.rows(is_near(bulk))
+        other = self._fit_link(replace(rows, survey=Survey.of(bulk)), bulk)
+        truth = bulk.y if rows.classes is None else indicators(bulk.y, len(rows.classes))
+        with np.errstate(over="ignore"):
+            errors = [bulk.weights @ (each(bulk.X) - truth) ** 2 for each in (link, other)]
+        harm = (errors[0] - errors[1]) / (bulk.weights.sum() * truth.var(axis=0) + 1e-300)
+        return other if harm.mean() > _MOST_HARM else link
+
+    def _sample(self, rows: Rows, boost: Boost | None = None) -> Block:
+        """All the scored rows or a sample of them, each with its evidence as its weight."""
+        if boost is None:
+            block = rows.blocks.take(SAMPLE_ROWS, self.random_state)
+        else:
+            block = boost.take(rows.blocks, rows.responses, SAMPLE_ROWS, self.random_state)
+            block = block._replace(weight=block.weights * boost(block))
+        spread, share = Spread.of(block.X, block.weights), block.n_rows / rows.survey.n_rows
+        total = rows.survey.weight * share if self._has_frequencies else None
+        scale = partial(Regressors.of, mean=spread.mean, inverse_scale=spread.inverse_scale)
+        return weigh(block, scale, total).rows
 
     def _open_source(self, X: Any, y: Any, sample_weight: Any, like: Features | None) -> Source:
         beside = {"y": y, "sample_weight": sample_weight}
@@ -201,11 +257,11 @@ class Predictor(Storable, BaseEstimator):
             self.reducer_, self.features_, self.columns_, self.fills_, self.nan_policy
         )
 
-    def _smoothed(self) -> RowFunction:
-        """From (n, p) floats to the (n, q) values of the surface."""
+    def _predictions(self) -> RowFunction:
+        """From (n, p) cells to (n, q) means or probabilities."""
         check_is_fitted(self)
-        to_scores, surface = self._to_scores(), self.surface_
-        return lambda X: surface(to_scores(X))
+        to_scores, link = self._to_scores(), self.link_
+        return lambda X: link(to_scores(X))
 
     def _map(self, function: RowFunction, X: Any, output: Output) -> Any:
         predictors = read_predictors(X, self.features_, self._setting("sample_dim"), self._name)
@@ -215,6 +271,9 @@ class Predictor(Storable, BaseEstimator):
 
     def _encoded(self, rows: Rows) -> Rows:
         """The rows with y as this predictor takes it."""
+        raise NotImplementedError
+
+    def _fit_link(self, rows: Rows, held_out: Block | None) -> RowFunction:
         raise NotImplementedError
 
     def _describe_response(self, rows: Rows, y: Any) -> dict[str, Any]:

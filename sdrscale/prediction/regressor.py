@@ -6,12 +6,16 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
-from sdrscale.engine import running
+from sdrscale.checks import check_number
+from sdrscale.engine import Block, running
 from sdrscale.labels.cleaning import Rows
 from sdrscale.labels.outputs import Output
 from sdrscale.methods.base import estimator
-from sdrscale.prediction.predictor import MAX_OUTPUTS, Predictor, RowFunction
+from sdrscale.numerics.slicing import FEW_LEVELS
+from sdrscale.prediction.numbers import Regression
+from sdrscale.prediction.predictor import MAX_OUTPUTS, SAMPLE_ROWS, Predictor, RowFunction
 from sdrscale.prediction.rows import as_numbers
 
 
@@ -19,9 +23,9 @@ from sdrscale.prediction.rows import as_numbers
 class SDRRegressor(RegressorMixin, Predictor):
     """Predicts a numeric y by a smooth function of a few directions of X.
 
-    The smoother blends local-linear fits around at most 512 anchors, so the model's size does not
-    grow with the rows. Beyond the range of the training scores it stays level, and no prediction
-    leaves the range of the training y. With no directions it predicts the mean.
+    It predicts the conditional mean, and `predict_interval` gives the spread around it. The model's
+    size does not grow with the rows. Beyond the training scores its linear part carries on, up to
+    the width of y's range, but not across zero or past a heap of values at an end of that range.
 
     Parameters
     ----------
@@ -30,8 +34,8 @@ class SDRRegressor(RegressorMixin, Predictor):
 
     Notes
     -----
-    After the reducer's passes, `fit` reads X once more, or twice if the scores do not fit in
-    memory. `predict` is lazy on lazy X.
+    After the reducer's passes, `fit` reads X once more, or three times if the scores do not fit
+    in memory. `predict` is lazy on lazy X.
 
     Examples
     --------
@@ -44,11 +48,29 @@ class SDRRegressor(RegressorMixin, Predictor):
     """
 
     def predict(self, X: Any) -> Any:
-        """(n,), or (n, q) for several responses, in the same kind of container as X."""
+        """(n,), or (n, q) for several responses: an array, or xarray or lazy if X is."""
         predict = self._predictions()
         if len(self.response_names_) > 1:
             return self._map(predict, X, Output("response", self.response_names_))
         return self._map(lambda rows: predict(rows)[:, 0], X, Output("response", None))
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> Any:
+        """(n, 2): bounds between which a new y falls with this chance, or more if y is discrete.
+
+        They follow the spread and the skew of y at each row's scores, and are calibrated on
+        held-out rows.
+        """
+        check_is_fitted(self)
+        check_number("level", level, below=1)
+        to_scores, link = self._to_scores(), self.link_
+        if not isinstance(link, Regression):
+            raise ValueError("This fit was saved before there were intervals. Refit it for them.")
+        if link.distribution is None:
+            raise ValueError(
+                "predict_interval needs one response that varies. Fit an SDRRegressor to each."
+            )
+        output = Output("bound", ["lower", "upper"])
+        return self._map(lambda rows: link.interval(to_scores(rows), level), X, output)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the responses, in one pass. Labelled rows are aligned by label."""
@@ -66,9 +88,12 @@ class SDRRegressor(RegressorMixin, Predictor):
         tags.target_tags.multi_output = True
         return tags
 
-    def _predictions(self) -> RowFunction:
-        smoothed, (low, high) = self._smoothed(), self.response_range_
-        return lambda X: smoothed(X).clip(low, high)
+    def _fit_link(self, rows: Rows, held_out: Block | None) -> RowFunction:
+        survey, sample = rows.survey, held_out or self._sample(rows)
+        rest = rows.blocks if held_out is None and survey.n_rows > SAMPLE_ROWS else None
+        unit = sample.weights.sum() / SAMPLE_ROWS * survey.n_rows / survey.weight
+        is_discrete = len(np.unique(sample.y)) <= min(FEW_LEVELS, sample.n_rows / 2)
+        return Regression.fit(sample, survey, rest, unit, is_discrete)
 
     def _encoded(self, rows: Rows) -> Rows:
         if len(rows.survey.mean) > MAX_OUTPUTS:

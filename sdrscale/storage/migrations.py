@@ -71,8 +71,18 @@ def _estimator(
     name: str, parameters: dict[str, Any], state: dict[str, Any] | None
 ) -> dict[str, Any]:
     is_predictor = name in ("SDRRegressor", "SDRClassifier")
+    parameters = {
+        key: value for key, value in parameters.items() if not is_predictor or key != "bandwidth"
+    }
     if is_predictor and state is not None:
-        state = state | {"surface_": Stored("local_planes", state["surface_"])}
+        state = dict(state)
+        planes = state.pop("surface_")
+        if name == "SDRRegressor":
+            limits = {"bounds": state["response_range_"], "floor": None}
+        else:
+            bounds = np.outer([0.0, 1.0], np.ones(planes["coefficients"].shape[2]))
+            limits = {"bounds": bounds, "floor": 0.5 / state["n_rows_"]}
+        state["link_"] = Stored("local_planes", planes | limits)
         # "raise" was the default, which gave way to the reducer's policy.
         parameters = parameters | {
             "nan_policy": str(state["reducer_"].fields["parameters"]["nan_policy"])

@@ -97,9 +97,37 @@ RECORDS = {
     "powers": _record(
         "methods.moment.response_bases:Powers", "degree", "second_order", center="q", scale="q"
     ),
+    "spline": _record(
+        "methods.forward.spline:Spline",
+        centre="d",
+        stretch="dd",
+        low="d",
+        high="d",
+        knots="dk",
+        modes="mb",
+        planes="me",
+        spectrum="s",
+    ),
+    "link": _record("methods.forward.link:Link", "spline", coefficients="Km"),
+    "surface": _record("prediction.links:Surface", "link", centre="d", matrix="dr"),
+    "distribution": _record(
+        "prediction.numbers:Distribution",
+        *("surface", "is_discrete"),
+        latent="v",
+        values="v",
+        errors="e",
+        shares="e",
+    ),
+    "regression": _record(
+        "prediction.numbers:Regression", "plane", "spline", "distribution", shares="3q", bounds="2q"
+    ),
+    "classification": _record(
+        "prediction.classes:Classification", "plane", "spline", "share", "floor", odds="c"
+    ),
     "local_planes": _record(
-        "methods.local.smoother:Surface",
-        "bandwidth",
+        "storage.local_planes:LocalPlanes",
+        *("bandwidth", "floor"),
+        bounds="2q",
         low="d",
         high="d",
         centre="d",

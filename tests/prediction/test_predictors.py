@@ -1,4 +1,4 @@
-"""SDRRegressor and SDRClassifier: a reducer, then the local-linear smoother."""
+"""SDRRegressor and SDRClassifier: a reducer, then a link on its scores."""
 
 import pickle
 
@@ -76,14 +76,14 @@ def test_wide_data_are_predicted_through_a_ridge():
     assert model.score(X[100:], 1 * (factor[100:] > 0)) > 0.85
 
 
-def test_bandwidth_follows_the_roughness_of_the_link():
+def test_the_link_is_as_rough_as_the_truth():
     rng = np.random.default_rng(0)
     X, noise = rng.uniform(-2, 2, (1000, 1)), 0.3 * rng.normal(size=1000)
     straight, wavy = (
         sdr.SDRRegressor(FunctionTransformer()).fit(X, link + noise)
         for link in (X[:, 0], np.sin(8 * X[:, 0]))
     )
-    assert straight.bandwidth_ > 5 * wavy.bandwidth_
+    assert np.std(straight.predict(X) - X[:, 0]) < 0.02
     assert np.std(wavy.predict(X) - np.sin(8 * X[:, 0])) < 0.08
 
 
@@ -107,12 +107,88 @@ def test_probabilities_are_close_to_the_true_ones():
     assert np.abs(found[:, 1] - chance).mean() < 0.03
 
 
-def test_predictions_stay_level_and_in_range_far_from_the_data():
+def test_a_trend_carries_on_beyond_the_data_within_bounds():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 1, (500, 1))
+    y = 1 + X[:, 0] + 0.02 * rng.normal(size=500)
+    model = sdr.SDRRegressor(FunctionTransformer()).fit(X, y)
+    found = model.predict([[1.5], [-0.5], [1e200], [-1e200]])
+    np.testing.assert_allclose(found, [2.5, 0.5, y.max() + np.ptp(y), 0], atol=0.03)
+
+
+@pytest.mark.parametrize("shift", [8, 12, 30])
+def test_a_rare_class_that_lies_far_away_is_predicted(shift):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(3000, 5)), rng.random(3000) < 0.01
+    X[y, 0] += shift
+    assert sdr.SDRClassifier().fit(X, y).score(X, y) == 1
+
+
+def test_far_rows_that_agree_with_the_fit_keep_their_effect():
+    rng = np.random.default_rng(0)
+    X = np.c_[np.exp(2 * rng.normal(size=2000)), rng.random(2000) < 0.01]
+    y = X @ [1, 300] + rng.normal(size=2000)
+    for reducer in (None, FunctionTransformer()):
+        assert sdr.SDRRegressor(reducer).fit(X, y).score(X, y) > 0.99
+
+
+def test_rare_classes_among_many_rows_get_their_true_chances():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(150_000, 3))
+    chance = 1 / (1 + np.exp(6 - X[:, 0]))
+    found = sdr.SDRClassifier().fit(X, rng.random(150_000) < chance).predict_proba(X)[:, 1]
+    assert np.abs(found - chance).mean() < 0.12 * chance.mean()
+
+
+SPREADS = {
+    "calm": lambda u, e: u + 0.5 * e,
+    "fanning": lambda u, e: u + np.exp(0.7 * u) * e,
+    "skewed": lambda u, e: np.exp(u + 0.7 * e),
+    "heavy": lambda u, e: u + e**3,
+}
+
+
+@pytest.mark.parametrize("kind", SPREADS)
+def test_intervals_cover_where_y_is_calm_and_where_it_is_not(kind):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(22_000, 6))
+    y = SPREADS[kind](X[:, 0], rng.normal(size=22_000))
+    lower, upper = sdr.SDRRegressor().fit(X[:2000], y[:2000]).predict_interval(X).T
+    for half in (X[:, 0] < 0, X[:, 0] > 0):
+        assert 0.87 < ((lower <= y) & (y <= upper))[half].mean() < 0.93
+
+
+def test_a_heap_of_zeros_gives_the_mean_and_intervals_that_cover():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(10_000, 4))
+    mean = np.exp(X[:, 0] - 1)
+    y = rng.poisson(mean)
+    model = sdr.SDRRegressor().fit(X[:2000], y[:2000])
+    lower, upper = model.predict_interval(X).T
+    assert lower.min() == 0 <= model.predict(X).min()
+    assert ((lower <= y) & (y <= upper)).mean() > 0.87
+    assert np.median(upper) <= 2
+    assert np.median(np.abs(model.predict(X) / mean - 1)) < 0.15
+
+
+def test_the_mean_of_a_skewed_y_is_not_its_median():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 4))
+    found = sdr.SDRRegressor().fit(X, np.exp(0.5 * X[:, 0] + rng.normal(size=3000))).predict(X)
+    assert np.median(found / np.exp(0.5 * X[:, 0] + 0.5)) == pytest.approx(1, abs=0.08)
+
+
+def test_intervals_keep_labels_and_name_what_they_need():
     X, y = two_index_data()
-    model, far = regressor().fit(X, y), np.random.default_rng(1).normal(size=(50, 4))
-    found = model.predict(far * 1e9)
-    assert y.min() <= found.min() < found.max() <= y.max()
-    np.testing.assert_allclose(model.predict(far * 1e200), found)
+    cube = xr.DataArray(X, {"time": np.arange(400) + 7}, ("time", "cell"))
+    model = regressor().fit(cube, cube.time.copy(data=y))
+    found = model.predict_interval(cube.chunk(time=100), level=0.5)
+    assert found.bound.values.tolist() == ["lower", "upper"]
+    np.testing.assert_allclose(found, regressor().fit(X, y).predict_interval(X, 0.5), atol=1e-5)
+    with pytest.raises(ValueError, match="level=90"):
+        model.predict_interval(cube, 90)
+    with pytest.raises(ValueError, match="one response"):
+        regressor().fit(X, np.c_[y, y**2]).predict_interval(X)
 
 
 def test_one_far_row_in_training_does_not_flatten_the_fit():
@@ -248,6 +324,8 @@ def test_saved_predictor_comes_back_whole(make, tmp_path):
     loaded = sdr.load(tmp_path / "model.nc")
     np.testing.assert_array_equal(loaded.predict(frame), model.predict(frame))
     assert loaded.score(frame, y) == model.score(frame, y)
+    if make is regressor:
+        np.testing.assert_array_equal(loaded.predict_interval(frame), model.predict_interval(frame))
 
 
 def test_foreign_reducer_is_not_saved(tmp_path):
@@ -261,7 +339,7 @@ def test_foreign_reducer_is_not_saved(tmp_path):
         (regressor(), np.tile(["a", "b"], 300), "Use SDRClassifier"),
         (classifier(), np.arange(600) / 7, "continuous"),
         (classifier(), np.arange(600), "more than 200 classes"),
-        (regressor(bandwidth=0), np.arange(600), "bandwidth=0"),
+        (regressor(weight_type="area"), np.arange(600), "weight_type='area'"),
         (sdr.SDRRegressor("pca"), np.arange(600), "reducer='pca'"),
         (sdr.SDRRegressor(PCA()), np.arange(600), "40 scores"),
     ],

@@ -10,6 +10,7 @@ import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.checks import FitRefused
+from sdrscale.engine import Block
 from sdrscale.kernels.signs import turn_to_positive
 from sdrscale.labels.coding import GAP, VALUE
 from sdrscale.labels.features import Features
@@ -41,6 +42,18 @@ class Estimate:
     points: dict[str, Detail] = field(default_factory=dict)
     warnings: tuple[Warning, ...] = ()
     state: Any = None
+    #: From a method that never whitens: the covariance (p, d) of X with its scores. `basis` is
+    #: then (p, d) too, in the predictors' own units.
+    patterns: Array | None = None
+    #: The rows that it was fitted to, each with the centred scores of a fit that had not seen it.
+    held_out: Block | None = None
+
+    def directions(self, data: Training) -> Array:
+        """(p, d), in the predictors' own units."""
+        return data.whitening.matrix.dot(self.basis) if self.patterns is None else self.basis
+
+    def whitened_basis(self, data: Training) -> Array:
+        return self.basis if self.patterns is None else data.whitening.matrix.T @ self.patterns
 
 
 def choose_n_components(asked: int | None, data: Training, *limits: Limit) -> int:
@@ -64,9 +77,10 @@ def within_limits(asked: int | None, *limits: Limit) -> int:
 
 def to_result(estimate: Estimate, data: Training) -> tuple[Result, list[Warning]]:
     """Scores get unit variance and no correlation, and each largest loading a positive sign."""
-    whitening, features, reduction = data.whitening, data.rows.features, data.reduction
-    directions = whitening.matrix.dot(estimate.basis)
-    patterns = whitening.covariance.dot(directions)
+    features, reduction = data.rows.features, data.reduction
+    directions, patterns = estimate.directions(data), estimate.patterns
+    if patterns is None:
+        patterns = data.whitening.covariance.dot(directions)
     # Gram-Schmidt in the covariance, which keeps the span of the first k directions for each k.
     rotation = inverse_root(directions.T.dot(patterns)).T
     details = {
@@ -74,7 +88,12 @@ def to_result(estimate: Estimate, data: Training) -> tuple[Result, list[Warning]
         "n_rows": Detail(data.n_rows),
         "n_omitted": Detail(data.survey.n_missing),
     }
-    if reduction is None:
+    if estimate.patterns is not None:
+        columns, mean, scale = data.rows.columns, data.spread().mean, data.spread().scale
+        used = scale > 0
+        details |= estimate.details
+    elif reduction is None:
+        whitening = data.whitening
         columns, mean, scale = data.rows.columns, whitening.mean, whitening.scale
         used = np.zeros(data.n_features, dtype=bool)
         used[whitening.kept] = True

@@ -37,6 +37,8 @@ _WIDE_GAP = GAP**2
 #: Far rows must cost this much of the likelihood ratio statistic, and this share of it.
 _LEAST_HARM, _LEAST_SHARE = 10.0, 0.02
 _LEAST_CLASS_ROWS = 3
+#: Ten rows drawn at random are this far from the rest, by Kolmogorov's distance, once in 2,000.
+_LEAST_REGIME_VALUES, _LEAST_REGIME_DISTANCE = 10, 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,8 @@ class _Watch:
 def screen(method: Any, data: Training, prepare: Callable[[Rows], Training]) -> Training:
     """The same training data, or those without the far rows. The first pass must have been made."""
     whole = data if data.reduction is None else data.reduction.whole
-    watch, shown = _find_far_values(method, whole, GAP if whole is data else _WIDE_GAP)
+    is_wide = whole is not data or data.n_rows <= data.n_features
+    watch, shown = _find_far_values(method, whole, _WIDE_GAP if is_wide else GAP)
     if watch is None or whole.rows.without is None:
         return data
     rows = whole.rows.without(watch.is_far)
@@ -113,6 +116,11 @@ def _find_far_values(method: Any, data: Training, gap: float) -> tuple[_Watch | 
     farthest = np.where(high - fences.median > fences.median - low, high, low)
     with np.errstate(over="ignore", invalid="ignore"):
         wild = fences.exclude(farthest) & ~(variance < 2 * fences.scale**2)
+    for k in wild[: len(terms)].nonzero()[0]:
+        values = dense(sample.X[:, [k]])[:, 0]
+        wild[k] = not _is_a_regime(
+            values, abs(values - fences.median[k]) > fences.reach[k], sample.y
+        )
     if not wild.any():
         return None, ""
     in_x, in_y = wild[: len(terms)], wild[len(terms) :]
@@ -120,6 +128,15 @@ def _find_far_values(method: Any, data: Training, gap: float) -> tuple[_Watch | 
     names += [f"y[:, {k}]" if data.n_responses > 1 else "y" for k in responses[in_y]]
     shown = listed(f"{v:,.7g} in {name}" for v, name in zip(farthest[wild], names, strict=True))
     return _Watch(columns[in_x], responses[in_y], Fences(*(part[wild] for part in fences))), shown
+
+
+def _is_a_regime(values: Array, is_far: Array, y: Array) -> bool:
+    """Whether the far values are many, are no repeated code, and come with a y of their own."""
+    if len(np.unique(values[is_far])) < _LEAST_REGIME_VALUES:
+        return False
+    far, others = np.sort(y[is_far, 0]), np.sort(y[~is_far, 0])
+    below = [each.searchsorted(y[:, 0], "right") / len(each) for each in (far, others)]
+    return bool(np.abs(below[0] - below[1]).max() > _LEAST_REGIME_DISTANCE)
 
 
 def _long_tailed_responses(method: Any, data: Training) -> Array:

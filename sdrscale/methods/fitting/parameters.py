@@ -15,6 +15,8 @@ from sdrscale.checks import check_choice, check_integer
 RAISE_BY_DEFAULT: str = np.str_("raise")
 IMPUTE_BY_DEFAULT: str = np.str_("impute")
 
+WEIGHT_TYPES = "sampling", "frequency"
+
 
 def is_default(value: Any) -> bool:
     """For a parameter whose default is None or one of the two above."""

@@ -23,7 +23,11 @@ _AMPLE_ROWS = 20
 _SHARES = (0.01, 0.025, 0.06, 0.15, 0.35, 0.7)
 _UNVALIDATED_SHARE = 0.1
 _FOLDS = 4
-_VALIDATED_ROWS = range(40, 2001)
+_LEAST_VALIDATED_ROWS = 40
+#: With more rows than this, one fold is enough.
+_MOST_ROTATED_ROWS = 2000
+#: From this many rows for each column, no ridge is a choice, and must be beaten by these margins.
+_ROWS_TO_GO_WITHOUT, _LEAST_GAIN, _LEAST_SHARE = 2, 3.0, 0.02
 _MAX_VALIDATED_COMPONENTS = 1000
 #: A method that takes no ridge gets at least this many components, and this many at most.
 _LEADING_COMPONENTS = (4, 50)
@@ -71,11 +75,18 @@ def regularize(
 
     if not isinstance(setting, str):
         return training(float(setting))
-    if n not in _VALIDATED_ROWS or len(variances) > _MAX_VALIDATED_COMPONENTS:
-        return training(_ridge_for(variances, _UNVALIDATED_SHARE * n))
+    can_go_without = n >= _ROWS_TO_GO_WITHOUT * p
+    if n < _LEAST_VALIDATED_ROWS or len(variances) > _MAX_VALIDATED_COMPONENTS:
+        return plain if can_go_without else training(_ridge_for(variances, _UNVALIDATED_SHARE * n))
     choices = [training(_ridge_for(variances, share * n)) for share in _SHARES]
     distinct = {(each.n_features, np.max(each.ridge)): each for each in choices}
-    return min(distinct.values(), key=lambda each: _validation_loss(each, estimate))
+    losses = {each: _validation_loss(each, estimate) for each in distinct.values()}
+    best = min(losses, key=losses.__getitem__)
+    if can_go_without and best is not plain:
+        # A fold has fewer rows than the fit, which flatters any restraint.
+        margin = _LEAST_GAIN + _LEAST_SHARE * abs(losses[best])
+        return best if losses[best] + margin < _validation_loss(plain, estimate) else plain
+    return best
 
 
 def _effective_dimensions(variances: Array, ridge: float) -> float:
@@ -104,7 +115,7 @@ def _validation_loss(data: Training, estimate: Callable[[Training], Estimate]) -
     folds = np.unique(keys, axis=0, return_inverse=True)[1].ravel() % _FOLDS
     targets = Targets.of(rows, data.n_classes)(rows.y)
     loss = 0.0
-    for fold in range(_FOLDS):
+    for fold in range(_FOLDS if data.n_rows <= _MOST_ROTATED_ROWS else 1):
         seen, unseen = data.subset(rows.rows(folds != fold)), rows.rows(folds == fold)
         try:
             basis = estimate(seen).basis

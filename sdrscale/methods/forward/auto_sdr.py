@@ -1,77 +1,78 @@
-"""`AutoSDR`: the method and the dimension, chosen from the data."""
+"""`AutoSDR`: the directions and their number, from one model of y given X."""
 
 from __future__ import annotations
 
 from dataclasses import KW_ONLY
 
 import numpy as np
-from sklearn.base import clone
 
 from sdrscale.arrays import Array
-from sdrscale.checks import FitRefused, check_integer
+from sdrscale.checks import FitRefused, check_choice, check_integer
 from sdrscale.inference.serial import choose_block_length
 from sdrscale.labels.cleaning import Rows
 from sdrscale.labels.result import Detail
+from sdrscale.labels.wording import counted
 from sdrscale.methods.base import Reducer, estimator
-from sdrscale.methods.css.css import CSS
-from sdrscale.methods.css.polynomial_index import PolynomialIndex
-from sdrscale.methods.fitting.estimate import Estimate, choose_n_components
+from sdrscale.methods.fitting import far_rows
+from sdrscale.methods.fitting.estimate import Estimate
 from sdrscale.methods.fitting.invariance import Holds, Invariance
-from sdrscale.methods.fitting.parameters import IMPUTE_BY_DEFAULT
+from sdrscale.methods.fitting.parameters import IMPUTE_BY_DEFAULT, WEIGHT_TYPES
+from sdrscale.methods.fitting.preparation import require_variation
 from sdrscale.methods.fitting.training import Training
-from sdrscale.methods.forward.judging import Judge
-from sdrscale.methods.forward.panel import Panel
-from sdrscale.methods.local.mave import MAVE
-from sdrscale.methods.moment.dr import DR
-from sdrscale.methods.moment.sir import SIR
-from sdrscale.numerics.sampling import take_with_rare_values
-from sdrscale.numerics.spectra import descending_eigh
+from sdrscale.methods.forward import response, starts
+from sdrscale.methods.forward.all_rows import AllRows, patterns_of
+from sdrscale.methods.forward.model import Model
+from sdrscale.methods.forward.response import Reading
+from sdrscale.methods.forward.sample import Subsample
+from sdrscale.methods.forward.search import Search
 
 __all__ = ["AutoSDR"]
 
-_SEARCH_ROWS, _MOST_SEARCH_ROWS, _ROWS_PER_COLUMN = 4000, 20_000, 40
-_ROWS_PER_DIRECTION = 25
-#: Above this many columns, the search of CSS costs more than it adds.
-_MOST_CSS_COLUMNS = 16
+MOST_DIRECTIONS = 32
+MOST_CLASSES = 1000
+#: The columns that are not selected hold at most this share of the squared loadings.
+_IDLE_SHARE = 0.02
 
 
 @estimator
 class AutoSDR(Reducer):
-    """Several complementary methods, combined by how well each explains y.
+    """The directions that best predict y on held-out rows, and as many of them as help.
 
-    The candidates are MAVE for the mean and for the whole distribution, `PolynomialIndex` and
-    CSS-DR, with SIR and DR for classes. Each is scored by the leave-one-out log-likelihood of y
-    given its scores: for a numeric y, in a model with a smooth mean, a smooth spread and heavy
-    tails, which also polishes the candidates into further ones. The result is the weighted mean
-    of their subspaces. Of two that score alike, the one with smaller loadings weighs more.
-
-    It makes no assumption about X. With few rows for each column it misses weak directions, and
-    it does not look for more than `max_components`.
+    It models the whole distribution of y as a smooth function of a few scores, with a prior that
+    shrinks the loadings or selects columns, as the data ask. It assumes nothing about X, which may
+    have factors, empty cells and more columns than rows. A penalised linear model is always among
+    its candidates.
 
     Parameters
     ----------
     n_components : int, optional
-        By default, directions are added while each raises the best score by more than a search
-        among noise would. `n_components_` may then be 0, which a pipeline cannot pass on.
-    max_components : int
+        By default, directions are added while each raises the held-out log-likelihood by more
+        than a search among noise would. `n_components_` may then be 0, which a pipeline cannot
+        pass on. Directions that are asked for but that y does not show are principal components.
+    max_components : int, optional
+        By default 32, with a warning if more would help.
     random_state : int
-        Seeds the candidates' starts, and the sample that is searched when n is above 4,000.
+        Seeds the sample that is searched when there are more than 6,000 rows, or 40 a column.
+    weight_type : {"sampling", "frequency"}
+        Whether a weighted row is one observation, so that the weights' scale does not matter and
+        repeated rows count once, or as many observations as its weight.
 
     Attributes
     ----------
-    candidate_, candidate_score_, candidate_weight_ : ndarray
-        The name, score and weight of each candidate at the chosen dimension.
-    dimension_score_, dimension_evidence_ : ndarray
-        The best score at 0, 1, ... directions, and its gain in units of what a search among
-        noise can earn. A direction is kept if that is above 1.
+    selected_ : ndarray of bool, shape (p,)
+        The terms that it uses: all of them, unless the data favour selecting columns.
+    dimension_score_ : ndarray
+        The gain in held-out log-likelihood at 0, 1, ... directions.
+    dimension_evidence_ : ndarray
+        What each dimension gains, in units of what a search among noise can earn. It is kept if
+        that is above 1.
     n_searched_, n_passes_ : int
-        The rows on which the candidates were fitted, and the passes over all rows after that.
+        The rows in the search, and the passes over all rows that refined its result.
 
     Notes
     -----
-    Reads X twice, and for large n up to 4 times more (10 for classes or several responses).
-    Weights count by their effective number of rows, so their scale adds no direction. Where
-    successive rows are dependent, as in a time series, a direction needs more evidence.
+    It sets its own penalty, so `regularization` has no effect. Where successive rows are
+    dependent, as in a time series, a direction needs more evidence.
 
     Examples
     --------
@@ -84,99 +85,123 @@ class AutoSDR(Reducer):
     """
 
     n_components: int | None = None
-    max_components: int = 6
+    max_components: int | None = None
     random_state: int = 0
     _: KW_ONLY
+    weight_type: str = "sampling"
     nan_policy: str = IMPUTE_BY_DEFAULT
 
     def check_parameters(self) -> None:
         super().check_parameters()
-        check_integer("max_components", self.max_components, 1)
+        check_integer("max_components", self.max_components, 1, None)
         check_integer("random_state", self.random_state, 0)
+        check_choice("weight_type", self.weight_type, *WEIGHT_TYPES)
 
     def invariances(self) -> dict[Invariance, Holds]:
-        return dict.fromkeys(super().invariances(), Holds.NEARLY) | {
-            Invariance.CHUNKING: Holds.EXACTLY
-        }
+        nearly = Invariance.ROW_ORDER, Invariance.UNITS_OF_X, Invariance.UNITS_OF_Y
+        held = dict.fromkeys([*nearly, Invariance.WEIGHTS_AS_REPEATS], Holds.NEARLY)
+        return held | {Invariance.CHUNKING: Holds.EXACTLY}
 
     def _prepare(self, rows: Rows) -> Training:
-        if self.regularization is None and rows.survey.n_rows < 3 * rows.n_free:
-            return clone(self).set_params(regularization="auto")._prepare(rows)
-        return super()._prepare(rows)
+        require_variation(rows, regularized=True)
+        if rows.classes is not None and len(rows.classes) > MOST_CLASSES:
+            raise FitRefused(
+                f"y has {len(rows.classes):,} classes, above AutoSDR's limit of {MOST_CLASSES:,}. "
+                "Join rare classes, or use SIR."
+            )
+        return Training(rows)
+
+    def _screen(self, data: Training) -> Training:
+        return far_rows.screen(self, data, self._prepare)
 
     def estimate(self, data: Training) -> Estimate:
-        rank = data.whitening.rank
-        size = min(max(_SEARCH_ROWS, _ROWS_PER_COLUMN * rank), _MOST_SEARCH_ROWS)
-        sample = take_with_rare_values(data.blocks, data.responses, size, self.random_state)
-        searched = data.subset(sample)
-        judge = Judge(data, sample, choose_block_length(searched))
-        if self.n_components is None:
-            panel, details = self._choose_dimension(searched, judge)
-        else:
-            d = choose_n_components(self.n_components, data)
-            panel, details = self._convene(d, searched, judge), {}
-        d = panel.d
-        if d and rank <= _MOST_CSS_COLUMNS:
-            curved = CSS(DR(), d, degree=2, random_state=self.random_state)
-            panel = panel.joined_by({"CSS-DR": curved}, searched, judge)
-        if d and not panel.found:
-            raise FitRefused(
-                f"No method of AutoSDR can find n_components={d} directions in {data.n_rows:,} "
-                f"rows and {rank:,} columns. Lower n_components."
+        are_frequencies, mass = self.weight_type == "frequency", data.survey.weight
+        sample = Subsample.draw(data, are_frequencies, self.random_state)
+        block_length = choose_block_length(data, unless_sorted=True)
+        most = self.n_components or self.max_components or MOST_DIRECTIONS
+        search, reading = _begin(data, sample, block_length)
+        while len(search.path) <= most and search.is_promising(bool(self.n_components)):
+            if not search.grow():
+                break
+        model = search.chosen(bool(self.n_components))
+        scores, evidence = [each.score for each in search.path], search.evidence()
+        selected = _selected(model, sample)
+        importance, n_passes = model.importance(search.rows), 0
+        if not sample.is_whole:
+            everything = AllRows(
+                sample, search.rows, reading, mass, mass if are_frequencies else data.n_rows
             )
+            model, known = everything.refine(model) if model.d else model, model.d
+            # A block of `choose_block_length` spans several times the rows that tell as one.
+            inflation = sample.copies * max(block_length / 4, 1)
+            weak = everything.weak_directions(model, inflation) if known < most else ()
+            for direction, strength in weak:
+                model = model.extended(search.rows, direction) or model if model.d < most else model
+                evidence[model.d : model.d + 1], selected[:] = [strength], True
+            scores += [np.nan] * (len(evidence) - len(scores))
+            n_passes = everything.n_passes
+        model = self._filled(model, search)
 
-        basis, eigenvalues, passes = np.empty((rank, 0)), np.empty(0), 0
-        if d:
-            basis = panel.combined()
-            if sample.n_rows < data.n_rows and d < rank:
-                basis, passes = self._finish(basis, data, judge)
-            eigenvalues, axes = descending_eigh(judge.importance(basis))
-            basis = basis @ axes
-        details |= {
-            "n_searched": Detail(sample.n_rows),
-            "n_passes": Detail(passes),
-            "candidate": Detail(np.array(panel.names, dtype=str), ("candidate",)),
-            "candidate_score": Detail(panel.scores, ("candidate",)),
-            "candidate_weight": Detail(panel.weights, ("candidate",)),
-        }
-        return Estimate(judge.to_z(basis), eigenvalues, details)
-
-    def _convene(self, d: int, data: Training, judge: Judge) -> Panel:
-        seed = self.random_state
-        methods: dict[str, Reducer] = {
-            "MAVE (central)": MAVE(d, "central", random_state=seed),
-            "PolynomialIndex": PolynomialIndex(d, random_state=seed),
-        }
-        if judge.is_local:
-            methods |= {"SIR": SIR(d), "DR": DR(d)}
-        if judge.numeric or judge.rows.y.shape[1] > 1:
-            methods["MAVE (mean)"] = MAVE(d, random_state=seed)
-        return Panel(d).joined_by(methods, data, judge)
-
-    def _choose_dimension(self, data: Training, judge: Judge) -> tuple[Panel, dict[str, Detail]]:
-        """Stop at the first direction that does not pay; but a pair may show where one does not."""
-        by_rows = max(int(judge.size / _ROWS_PER_DIRECTION), 1)
-        chosen, scores, evidence = Panel(0), [0.0], [np.nan]
-        for d in range(1, min(self.max_components, judge.rows.X.shape[1], by_rows) + 1):
-            panel = self._convene(d, data, judge)
-            if not panel.found:
-                break
-            scores.append(panel.best)
-            evidence.append(panel.evidence(chosen, judge.size, judge.inflation(panel.leader)))
-            if evidence[-1] > 1:
-                chosen = panel
-            elif d > 1:
-                break
-        return chosen, {
+        directions = np.ascontiguousarray((model.directions[:, :-1] * sample.scaling.factor).T)
+        patterns = directions
+        if model.d:
+            patterns = patterns_of(
+                sample.blocks, sample.scaling.mean, directions, data.survey.weight
+            )
+        details = {
+            "selected": Detail(selected & (sample.scaling.factor > 0), ("feature",)),
             "dimension_score": Detail(np.array(scores), ("dimension",)),
             "dimension_evidence": Detail(np.array(evidence), ("dimension",)),
+            "n_searched": Detail(len(sample.y)),
+            "n_passes": Detail(n_passes),
         }
+        is_capped = model.d == MOST_DIRECTIONS and not (self.n_components or self.max_components)
+        notice = f"AutoSDR stopped at {model.d} directions. Raise max_components to look for more."
+        held_out = sample.with_scores(model.held_out - model.directions[:, -1:])
+        return Estimate(
+            directions,
+            np.pad(importance, (0, model.d - len(importance))),
+            details,
+            warnings=(UserWarning(notice),) * is_capped,
+            patterns=patterns,
+            held_out=held_out if sample.is_whole else None,
+        )
 
-    def _finish(self, basis: Array, data: Training, judge: Judge) -> tuple[Array, int]:
-        """Let every row count."""
-        if judge.numeric and judge.assess(basis).score > judge.local_score(basis):
-            return judge.polished_on_all(basis, data)
-        method = MAVE(target="central", random_state=self.random_state)
-        estimate = method.estimate(data, start=np.linalg.qr(judge.to_z(basis))[0])
-        directions = data.whitening.matrix @ estimate.basis
-        return judge.from_x(directions), estimate.details["n_passes"].value
+    def _filled(self, model: Model, search: Search) -> Model:
+        """With as many directions as were asked for."""
+        while model.d < (self.n_components or 0):
+            wider = model.extended(search.rows, starts.principal_direction(model, search.rows))
+            if wider is None:
+                raise FitRefused(
+                    f"n_components={self.n_components} is too large: X gives at most "
+                    f"{counted(model.d, 'direction')}. Lower n_components."
+                )
+            model = wider
+        return model
+
+
+def _begin(data: Training, sample: Subsample, block_length: int) -> tuple[Search, Reading]:
+    """The search, after its first direction. That decides whether a few numbers are codes."""
+    levels = data.ranks().distinct(data.n_classes) if data.n_classes else data.levels()
+    readings = []
+    if levels is None or not (data.n_classes or len(levels) == 2):
+        readings.append(response.as_numbers(sample.y, sample.weight, levels is not None))
+    if levels is not None:
+        readings.append(response.as_classes(levels))
+    searches = []
+    for reading in readings:
+        rows = sample.observations(reading)
+        search = Search(rows, reading.family, reading.features(rows.target), block_length)
+        search.grow()
+        searches.append((search, reading))
+    return max(searches, key=lambda each: each[0].baseline + each[0].profits.max())
+
+
+def _selected(model: Model, sample: Subsample) -> Array:
+    if model.prior.inclusion is None:
+        return np.full(len(sample.owners), model.d > 0)
+    shares = np.bincount(sample.owners, (model.directions[:, :-1] ** 2).sum(axis=0))
+    is_in = model.prior.inclusion > 0.5
+    order = np.argsort(np.where(is_in, np.inf, shares))
+    is_in[order[shares[order].cumsum() > _IDLE_SHARE * shares.sum()]] = True
+    return is_in[sample.owners]
