@@ -123,7 +123,9 @@ class AutoSDR(Reducer):
         while len(search.path) <= most and search.is_promising(bool(self.n_components)):
             if not search.grow():
                 break
-        model = search.chosen(bool(self.n_components))
+        model = search.chosen(is_asked=False)
+        if self.n_components:
+            model = search.asked() if sample.is_whole else search.chosen(is_asked=True)
         scores, evidence = [each.score for each in search.path], search.evidence()
         selected = _selected(model, sample)
         importance, n_passes = model.importance(search.rows), 0
@@ -136,8 +138,9 @@ class AutoSDR(Reducer):
             inflation = sample.copies * max(block_length / 4, 1)
             weak = everything.weak_directions(model, inflation) if known < most else ()
             for direction, strength in weak:
-                model = model.extended(search.rows, direction) or model if model.d < most else model
-                evidence[model.d : model.d + 1], selected[:] = [strength], True
+                if model.d < most and (wider := model.extended(search.rows, direction)):
+                    model, selected[:] = wider, True
+                    evidence[model.d : model.d + 1] = [strength]
             scores += [np.nan] * (len(evidence) - len(scores))
             n_passes = everything.n_passes
         model = self._filled(model, search)

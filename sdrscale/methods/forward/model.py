@@ -104,7 +104,8 @@ class Model:
         if not self.d:
             return np.empty(0)
         link = self.fit.link
-        slopes = link.spline.slopes(link.coefficients, link.spline.at(self.scores))
+        points = link.spline.at(self.scores[: len(link.spline.centre)])
+        slopes = link.spline.slopes(link.coefficients, points)
         local = self.fit.family.derivatives(self.fit.target, self.fit.outputs, rows.share)
         return -np.sort(-np.einsum("akn,akn->a", slopes, local.times(slopes)))
 

@@ -70,9 +70,21 @@ class Search:
         """A direction that was asked for needs only to be more than overfitting."""
         if not is_asked:
             return self.path[self.profits.argmax()].model
-        n, p = self.rows.regressors.shape
-        cost = _COST_PER_COLUMN * min(n, p) - _ASKED_CREDIT
-        return max(self.path, key=lambda each: each.score - cost * each.model.d).model
+        return max(self.path, key=lambda each: each.score - self._overfit * each.model.d).model
+
+    @property
+    def _overfit(self) -> float:
+        return _COST_PER_COLUMN * min(self.rows.regressors.shape) - _ASKED_CREDIT
+
+    def asked(self) -> Model:
+        """Where weak directions may overfit, they are added to those that pay and leave them be."""
+        model, wider = self.chosen(is_asked=False), self.chosen(is_asked=True)
+        if not 0 < model.d < wider.d or self._overfit < 0:
+            return wider
+        overlap = self.rows.centred(model.scores) * self.rows.share @ wider.scores.T
+        for axis in np.linalg.svd(overlap)[2][model.d :]:
+            model = model.extended(self.rows, axis @ wider.directions) or model
+        return model
 
     def is_promising(self, is_asked: bool) -> bool:
         """Whether to try one more. A pair may show where one direction does not."""
