@@ -34,7 +34,7 @@ class SDRRegressor(RegressorMixin, Predictor):
 
     Notes
     -----
-    After the reducer's passes, `fit` reads X once more, or three times if the scores do not fit
+    After the reducer's passes, `fit` reads X once more, or several times if the scores do not fit
     in memory. `predict` is lazy on lazy X.
 
     Examples
