@@ -32,6 +32,7 @@ def bootstrap(
     level: float = 0.95,
     block_length: int | str = "auto",
     clusters: Any = None,
+    weight_type: str = "sampling",
     random_state: int = 0,
     groups: None = None,
 ) -> xr.Dataset:
@@ -50,7 +51,7 @@ def bootstrap(
     n_replicates : int
     level : float
         The coverage of each interval, which is the direction ± a t quantile times its error.
-    block_length, clusters, random_state
+    block_length, clusters, weight_type, random_state
         As for `dimension_test`.
 
     Returns
@@ -83,7 +84,9 @@ def bootstrap(
     check_integer("n_replicates", n_replicates, 2)
     check_number("level", level, below=1)
     with running("Bootstrapping"):
-        study = Study.open(estimator, X, y, sample_weight, block_length, clusters, random_state)
+        study = Study.open(
+            estimator, X, y, sample_weight, block_length, clusters, random_state, weight_type
+        )
         fit = Fit.of(study)
         errors, replicates = bootstrap_errors(study, fit, n_replicates)
         covariance = study.data.whitening.covariance
@@ -100,6 +103,10 @@ def bootstrap(
 def bootstrap_errors(study: Study, fit: Fit, count: int) -> tuple[Errors, Array]:
     """Also the aligned replicates (B, p, d), as they would vary around the fit on all rows."""
     study = replace(study, estimator=at_fitted_size(study.estimator, fit.d))
+    if (known := theory_of(study.estimator).multiplied_errors(study, fit)) is not None:
+        signs = study.rng().choice([-1.0, 1.0], (count, len(known.terms)))
+        centre = fit.directions if known.bias is None else fit.directions - known.bias
+        return known, centre + np.tensordot(signs, known.terms, 1)
     found = replicate(study, fit.d, count)
     centre = align(found.centre.standardised, fit.patterns)
     patterns = study.data.whitening.covariance @ centre

@@ -152,7 +152,7 @@ class Bundles:
         copies = np.ones(len(totals))
         if count < units.count:
             deviations -= deviations.mean(axis=0)
-        elif units.are_rows:
+        elif units.are_copies:
             copies = np.maximum(totals**2, 1)
         return cls(layout, centre, deviations, totals / weight, copies, units)
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import stats
 
 from sdrscale.arrays import Array
 from sdrscale.checks import check_choice, check_integer, check_number
@@ -35,6 +36,7 @@ def coordinate_test(
     n_replicates: int = 200,
     block_length: int | str = "auto",
     clusters: Any = None,
+    weight_type: str = "sampling",
     random_state: int = 0,
     groups: None = None,
 ) -> xr.Dataset:
@@ -52,20 +54,21 @@ def coordinate_test(
         From a name to the features that are tested together: a list of column labels, which for
         an array are positions, or a boolean mask in the shape of the features.
     test : {"auto", "general", "chi-squared", "wald"}
-        "general" serves the moment methods and IRE, and needs neither normality nor a dimension.
+        "general" serves AutoSDR, IRE and the moment methods, and needs no normality.
         "chi-squared" is SAVE's and SIR-II's test for normal, independent rows. "wald" tests the
         coefficients of any estimator's `n_components` directions, with the errors of
         `asymptotic_covariance` or else `bootstrap`. "auto" is "general" where it exists.
     n_replicates : int
         For a Wald test that needs the bootstrap.
-    block_length, clusters, random_state
+    block_length, clusters, weight_type, random_state
         As for `dimension_test`.
 
     Returns
     -------
     xarray.Dataset
         `statistic`, `df` and `p_value` along `feature`, or along `set`. They are NaN for a column
-        that is masked, constant or collinear with earlier ones.
+        that is masked, constant or collinear with earlier ones. To call those with a `q_value`
+        below q significant holds the false discovery rate at q (Benjamini and Hochberg 1995).
 
     Notes
     -----
@@ -91,7 +94,9 @@ def coordinate_test(
             f"sets={sets!r} is not valid: it must be a dict from names to lists of columns."
         )
     with running("Testing the coordinates"):
-        study = Study.open(estimator, X, y, sample_weight, block_length, clusters, random_state)
+        study = Study.open(
+            estimator, X, y, sample_weight, block_length, clusters, random_state, weight_type
+        )
         study = study.as_independent() if test == "chi-squared" else study
         features, owners = study.data.rows.features.columns, _owners(study)
         if sets is None:
@@ -103,6 +108,7 @@ def coordinate_test(
         chosen = (kept[np.isin(owners[kept], each)] for each in members)
         outcomes = [exclusion.test(each) if len(each) else _UNTESTED for each in chosen]
         variables = labels | _as_variables(outcomes, dim)
+        variables["q_value"] = Detail(_q_values(variables["p_value"].value), (dim,))
         return study.report("coordinate_test", variables, True, test=test, **exclusion.attrs)
 
 
@@ -117,6 +123,7 @@ def backward_selection(
     n_replicates: int = 200,
     block_length: int | str = "auto",
     clusters: Any = None,
+    weight_type: str = "sampling",
     random_state: int = 0,
     groups: None = None,
 ) -> xr.Dataset:
@@ -149,7 +156,9 @@ def backward_selection(
     estimator, test = _checked(estimator, test, n_replicates, block_length, clusters)
     check_number("level", level, below=1)
     with running("Selecting predictors"):
-        study = Study.open(estimator, X, y, sample_weight, block_length, clusters, random_state)
+        study = Study.open(
+            estimator, X, y, sample_weight, block_length, clusters, random_state, weight_type
+        )
         study = study.as_independent() if test == "chi-squared" else study
         exclusion, owners = exclusion_of(study, test, n_replicates), _owners(study)
         size = study.data.rows.features.columns.size
@@ -171,6 +180,12 @@ def backward_selection(
         variables |= _as_variables(outcomes, "feature")
         attrs = {"test": test, "level": level, **exclusion.attrs}
         return study.report("backward_selection", variables, True, **attrs)
+
+
+def _q_values(p_values: Array) -> Array:
+    found, tested = p_values.copy(), ~np.isnan(p_values)
+    found[tested] = stats.false_discovery_control(p_values[tested].clip(0, 1))
+    return found
 
 
 def _owners(study: Study) -> Array:

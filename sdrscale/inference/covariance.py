@@ -30,10 +30,11 @@ def asymptotic_covariance(
     level: float = 0.95,
     block_length: int | str = "auto",
     clusters: Any = None,
+    weight_type: str = "sampling",
     random_state: int = 0,
     groups: None = None,
 ) -> xr.Dataset:
-    """Sandwich standard errors for the moment methods, CSS and Fourier.
+    """Sandwich standard errors for AutoSDR, the moment methods, CSS and Fourier.
 
     The influence function includes the mean, the whitening, and the fitted monomials or score.
     As in `bootstrap`, rotations within the span do not count as errors. The theory needs a gap
@@ -42,12 +43,12 @@ def asymptotic_covariance(
 
     Parameters
     ----------
-    estimator : a moment method, CSS or Fourier
+    estimator : AutoSDR, a moment method, CSS or Fourier
     X, y, sample_weight
         As for `fit`.
     level : float
         The coverage of each interval.
-    block_length, clusters, random_state
+    block_length, clusters, weight_type, random_state
         As for `dimension_test`.
 
     Returns
@@ -83,7 +84,9 @@ def asymptotic_covariance(
             "for any estimator."
         )
     with running("Estimating the covariance"):
-        study = Study.open(estimator, X, y, sample_weight, block_length, clusters, random_state)
+        study = Study.open(
+            estimator, X, y, sample_weight, block_length, clusters, random_state, weight_type
+        )
         fit = Fit.of(study)
         errors = sandwich_errors(study, fit)
         variables = fit.intervals(errors, level) | _whole_matrix(fit, errors)

@@ -35,6 +35,7 @@ def dimension_test(
     n_permutations: int = 199,
     block_length: int | str = "auto",
     clusters: Any = None,
+    weight_type: str = "sampling",
     random_state: int = 0,
     groups: None = None,
 ) -> xr.Dataset:
@@ -65,6 +66,9 @@ def dimension_test(
         declares that there is none. The attribute `block_length` records the choice.
     clusters : array of shape (n,), optional
         Labels of independent clusters, within which rows may depend on each other.
+    weight_type : {"sampling", "frequency"}
+        Whether a weighted row is one observation, so that the weights' scale does not matter, or
+        as many as its weight.
     random_state : int
     groups : None
         Refused, since the word means the covariate of a partial fit, which has no inference.
@@ -107,7 +111,9 @@ def dimension_test(
     if test == "chi-squared":
         require_independence(block_length, clusters)
     with running("Testing the dimension"):
-        study = Study.open(estimator, X, y, sample_weight, block_length, clusters, random_state)
+        study = Study.open(
+            estimator, X, y, sample_weight, block_length, clusters, random_state, weight_type
+        )
         study = study.as_independent() if test == "chi-squared" else study
         test = "permutation" if asked == "auto" and study.is_wide else test
         refits = test == "permutation" or theory.refits

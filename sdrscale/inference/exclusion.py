@@ -57,26 +57,29 @@ class WaldExclusion:
         return self.test(columns).statistic
 
     def test(self, columns: Array) -> Outcome:
-        """Hotelling's test, since the covariance comes from few blocks or replicates."""
         rows = self.columns.searchsorted(columns)
-        values = self.fit.directions[rows].ravel()
-        terms = self.errors.terms[:, rows].reshape(-1, len(values))
-        k, df = len(values), self.errors.df
         if len(self.columns) - len(rows) < self.fit.d:  # too few would be left to span the fit
-            return Outcome(math.inf, k, 0.0)
-        if df < k + 1:
-            raise ValueError(
-                f"A test of {k} coefficients needs more than {df:.0f} independent replicates or "
-                "blocks. Raise n_replicates, or test fewer features at once."
-            )
-        scale = np.linalg.norm(terms, axis=0) + 1e-300
-        whitened = np.linalg.lstsq((terms / scale).T, values / scale)[0]
-        statistic = float(whitened @ whitened)
-        p_value = special.fdtrc(k, df - k + 1, statistic * (df - k + 1) / (df * k))
-        return Outcome(statistic, k, float(p_value))
+            return Outcome(math.inf, len(rows) * self.fit.d, 0.0)
+        return wald_test(self.fit.directions, self.errors, rows)
 
     def restricted(self, columns: Array) -> WaldExclusion:
         return WaldExclusion.of(self.study, self.n_replicates, columns)
+
+
+def wald_test(directions: Array, errors: Errors, rows: Array) -> Outcome:
+    """That these rows are zero. It is Hotelling's, since the errors come from few units."""
+    values = (directions if errors.bias is None else directions - errors.bias)[rows].ravel()
+    terms, k, df = errors.terms[:, rows].reshape(-1, len(values)), len(values), errors.df
+    if df < k + 1:
+        raise ValueError(
+            f"A test of {k} coefficients needs more than {df:.0f} independent replicates or "
+            "blocks. Raise n_replicates, or test fewer features at once."
+        )
+    scale = np.linalg.norm(terms, axis=0) + 1e-300
+    whitened = np.linalg.lstsq((terms / scale).T, values / scale)[0]
+    statistic = float(whitened @ whitened)
+    p_value = special.fdtrc(k, df - k + 1, statistic * (df - k + 1) / (df * k))
+    return Outcome(statistic, k, float(p_value))
 
 
 def _errors(study: Study, fit: Fit, n_replicates: int) -> Errors:

@@ -71,11 +71,12 @@ class Fit:
         directions = self.result.maps()["directions"]
         standard_error = np.linalg.norm(self.labelled(errors.terms), axis=0)
         margin = special.stdtrit(errors.df, (1 + level) / 2) * standard_error
+        centre = directions if errors.bias is None else directions - self.labelled(errors.bias)
         variables = {
             "directions": directions,
             "standard_error": standard_error,
-            "lower": directions - margin,
-            "upper": directions + margin,
+            "lower": centre - margin,
+            "upper": centre + margin,
         }
         return {name: Detail(values, BY_COMPONENT) for name, values in variables.items()}
 
@@ -86,6 +87,8 @@ class Errors(NamedTuple):
     terms: Array
     df: float
     attrs: dict[str, int]
+    #: (p, d): what a penalty added to the directions, which intervals take off again.
+    bias: Array | None = None
 
     @classmethod
     def of_bundles(cls, study: Study, terms: Array, d: int, **attrs: int) -> Errors:

@@ -35,6 +35,7 @@ def ladle(
     max_dimension: int | None = None,
     block_length: int | str = "auto",
     clusters: Any = None,
+    weight_type: str = "sampling",
     random_state: int = 0,
     groups: None = None,
 ) -> xr.Dataset:
@@ -52,7 +53,7 @@ def ladle(
     n_replicates : int
     max_dimension : int, optional
         By default p - 1 up to p = 10, and p / log p above.
-    block_length, clusters, random_state
+    block_length, clusters, weight_type, random_state
         As for `dimension_test`.
 
     Returns
@@ -85,7 +86,9 @@ def ladle(
     check_integer("n_replicates", n_replicates, 2)
     check_integer("max_dimension", max_dimension, 1, None)
     with running("Computing the ladle"):
-        study = Study.open(estimator, X, y, sample_weight, block_length, clusters, random_state)
+        study = Study.open(
+            estimator, X, y, sample_weight, block_length, clusters, random_state, weight_type
+        )
         curves, attrs = ladle_curves(study, n_replicates, max_dimension)
         variables = curves | {"estimate": Detail(int(curves["ladle"].value.argmin()))}
         return study.report("ladle", variables, n_replicates=n_replicates, **attrs)

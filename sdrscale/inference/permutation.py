@@ -44,7 +44,7 @@ def permutation_test(study: Study, d: int, n_permutations: int) -> Outcome:
 def shuffled_sample(study: Study) -> tuple[Block, Array]:
     """The rows to shuffle, and their units. Whole weights become rows, which can then part."""
     rows, units, _ = study.sample()
-    if rows.weight is None or not study.units.are_rows or (rows.weight % 1).any():
+    if rows.weight is None or not study.units.are_copies or (rows.weight % 1).any():
         return rows, units
     ends = rows.weight.cumsum().astype(np.int64)
     copies = np.sort(study.rng().choice(ends[-1], min(ends[-1], REFIT_ROWS), replace=False))
@@ -69,7 +69,7 @@ def _statistic(study: Study, data: Training, rows: Block, d: int) -> float:
     """The trailing eigenvalues or, without a spectrum, how well d + 1 directions explain y."""
     if (theory := theory_of(study.estimator)).is_spectral:
         eigenvalues = with_components(study.estimator, 1).estimate(data).eigenvalues
-        return float(data.survey.weight * theory.strengths(eigenvalues)[d:].sum())
+        return float(study.size * theory.strengths(eigenvalues)[d:].sum())
     basis = with_components(study.estimator, d + 1).estimate(data).whitened_basis(data)
     targets = explained_targets(study, rows)(rows.y)
     return float(explanation(data.whitening.apply(rows.X), targets, rows.weights, basis[None])[0])

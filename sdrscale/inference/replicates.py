@@ -19,11 +19,15 @@ def _from_refits(study: Study, d: int, count: int) -> Replicates:
     estimator, rows = with_components(study.estimator, d), sample.block
 
     def refit(weight: Array | None) -> Replicate:
-        data = study.data.subset(rows._replace(weight=weight))
+        kept = slice(None) if weight is None or weight.all() else weight > 0
+        data = study.data.subset(rows._replace(weight=weight).rows(kept))
         directions = estimator.estimate(data).directions(data)
         return Replicate(directions, directions.T @ data.whitening.covariance @ directions)
 
     def weights() -> Array:
+        if study.is_wide:
+            # A wide fit passes through its rows whatever their weights, so half are left out.
+            return 2 * rows.weights * (rng.permutation(sample.n_units) % 2)[sample.units]
         changes = draw_multipliers(rng, sample.n_units)[sample.units] - 1
         return np.maximum(rows.weights + study.units.spread(rows) * changes, 1e-6 * rows.weights)
 

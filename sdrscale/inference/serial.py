@@ -44,7 +44,13 @@ def choose_block_length(data: Training, unless_sorted: bool = False) -> int:
     if (is_sorted and unless_sorted) or not _are_dependent(of_y, len(y)).any():
         return 1
     columns = np.unique(np.linspace(0, data.n_features - 1, _MOST_COLUMNS).astype(int))
-    X = _features(_read_runs(data.blocks, n, columns))
+    X = _read_runs(data.blocks, n, columns)
+    if any(_is_sorted(column, False) and np.ptp(column) for column in X.T):
+        # Sorting by a predictor gives y a trend, which that predictor accounts for.
+        of_y = _autocorrelations(without_trend(_features(y, data.classes is not None)), n)
+        if not _are_dependent(np.maximum(of_y, 0), len(y)).any():
+            return 1
+    X = _features(X)
     of_x = _autocorrelations(without_trend(X) if is_sorted else X, n)
     dependent = _are_dependent(of_x, len(X))
     # Sorting by y orders the few columns that explain it, even within the pieces of a trend.

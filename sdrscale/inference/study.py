@@ -12,14 +12,14 @@ import numpy as np
 from sklearn.base import clone
 
 from sdrscale.arrays import Array
-from sdrscale.checks import check_integer
+from sdrscale.checks import check_choice, check_integer
 from sdrscale.engine import Block
 from sdrscale.inference.serial import choose_block_length
 from sdrscale.inference.units import Units, lottery, positions, within_label_limit
 from sdrscale.labels.cleaning import clean
 from sdrscale.labels.result import Detail, labelled
 from sdrscale.methods.base import Reducer
-from sdrscale.methods.fitting.parameters import parameters_as_json
+from sdrscale.methods.fitting.parameters import WEIGHT_TYPES, parameters_as_json
 from sdrscale.methods.fitting.training import Training
 from sdrscale.version import __version__
 
@@ -47,7 +47,7 @@ class Sample(NamedTuple):
     def units_like(self, units: Units) -> Units:
         """Its own units, for its rows with `units` as their groups."""
         n = self.block.n_rows
-        return Units(n) if units.are_rows else Units(n, units.block_length, self.n_units)
+        return replace(units, n_rows=n, n_clusters=0 if units.are_rows else self.n_units)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,11 @@ class Study:
         block_length: int | str,
         clusters: Any,
         random_state: int,
+        weight_type: str,
     ) -> Study:
+        check_choice("weight_type", weight_type, *WEIGHT_TYPES)
+        if "weight_type" in estimator.get_params(deep=False) and weight_type == "frequency":
+            estimator = clone(estimator).set_params(weight_type=weight_type)
         check_integer("block_length", block_length, 1, "auto")
         check_integer("random_state", random_state, 0)
         if clusters is not None and block_length not in (1, "auto"):
@@ -78,9 +82,8 @@ class Study:
                 "allow any dependence within them. Pass one of the two."
             )
         if clusters is None:
-            return cls.of(
-                estimator, estimator._read(X, y, sample_weight), block_length, random_state
-            )
+            data = estimator._read(X, y, sample_weight)
+            return cls.of(estimator, data, block_length, random_state, weight_type)
         reader = reader_of(estimator)
         clusters = within_label_limit(clusters)
         source = reader._open_source(X, None, y=y, sample_weight=sample_weight, clusters=clusters)
@@ -92,9 +95,28 @@ class Study:
         return cls(estimator, data, replace(units, n_rows=data.n_rows), random_state)
 
     @classmethod
-    def of(cls, estimator: Reducer, data: Training, block_length: int | str, seed: int) -> Study:
+    def of(
+        cls,
+        estimator: Reducer,
+        data: Training,
+        block_length: int | str,
+        seed: int,
+        weight_type: str,
+    ) -> Study:
         length = choose_block_length(data) if isinstance(block_length, str) else int(block_length)
-        return cls(estimator, data, _require_enough(Units(data.n_rows, length)), seed)
+        units = Units(data.n_rows, length, has_frequencies=weight_type == "frequency")
+        return cls(estimator, data, _require_enough(units), seed)
+
+    @property
+    def size(self) -> float:
+        """The n of a statistic: the sum of frequencies, or else the effective number of rows."""
+        data, total = self.data, self.data.survey.weight
+        if self.units.has_frequencies:
+            return total
+        squares = data.remember(
+            "squared weights", lambda: data.responses.reduce(lambda b: b.weights @ b.weights)
+        )
+        return float(total / squares * total)
 
     @property
     def name(self) -> str:
@@ -120,7 +142,7 @@ class Study:
                 'test="general", or pass block_length=1 to declare them independent.'
             )
             warnings.warn(message, stacklevel=3)
-        return replace(self, units=Units(self.data.n_rows))
+        return replace(self, units=replace(self.units, block_length=1, n_clusters=0))
 
     def on_columns(self, columns: Array) -> Study:
         def narrow(block: Block) -> Block:

@@ -126,6 +126,10 @@ class Theory:
         """From its influence function, if it has one."""
         raise NotImplementedError
 
+    def multiplied_errors(self, study: Study, fit: Fit) -> Errors | None:
+        """Errors whose terms the bootstrap is to give random signs, in place of any refit."""
+        return None
+
     def replicates(self, study: Study, d: int, count: int) -> Replicates | None:
         """Bootstrap replicates, if it has a faster way than refitting."""
         return None

@@ -21,6 +21,7 @@ class Units:
     n_rows: int
     block_length: int = 1
     n_clusters: int = 0
+    has_frequencies: bool = False
 
     @property
     def count(self) -> int:
@@ -33,6 +34,11 @@ class Units:
     @property
     def are_rows(self) -> bool:
         return not (self.serial or self.n_clusters)
+
+    @property
+    def are_copies(self) -> bool:
+        """Whether a weight w stands for w independent rows."""
+        return self.has_frequencies and self.are_rows
 
     def of(self, block: Block) -> Array:
         """Each row's unit, in [0, count). The blocks share the spare rows among them."""
@@ -53,8 +59,8 @@ class Units:
         return (lottery(self.of(block), seed) * n_bundles).astype(np.int64)
 
     def spread(self, block: Block) -> Array:
-        """What a row adds to its unit's sum. A weight w stands for w independent rows."""
-        return np.sqrt(block.weights) if self.are_rows else block.weights
+        """What a row adds to its unit's sum."""
+        return np.sqrt(block.weights) if self.are_copies else block.weights
 
 
 def within_label_limit(groups: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +20,7 @@ from sdrscale.methods.base import Reducer, estimator
 from sdrscale.methods.fitting.assumptions import Assumptions
 from sdrscale.methods.fitting.estimate import Estimate
 from sdrscale.methods.fitting.invariance import Holds, Invariance
-from sdrscale.methods.fitting.parameters import is_default
+from sdrscale.methods.fitting.parameters import WEIGHT_TYPES, is_default
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.moment.sir import SIR
 
@@ -49,6 +49,8 @@ class AutoDimension(Reducer):
     block_length : int or "auto"
         See `dimension_test`. Under "auto" the choice may depend on the order of the rows.
     random_state : int
+    weight_type : {"sampling", "frequency"}
+        See `dimension_test`.
 
     Attributes
     ----------
@@ -77,6 +79,8 @@ class AutoDimension(Reducer):
     max_dimension: int | None = None
     block_length: int | str = "auto"
     random_state: int = 0
+    _: KW_ONLY
+    weight_type: str = "sampling"
 
     @property
     def _method(self) -> Reducer:
@@ -91,6 +95,7 @@ class AutoDimension(Reducer):
         check_number("level", self.level, below=1)
         check_integer("max_dimension", self.max_dimension, 1, None)
         check_integer("block_length", self.block_length, 1, "auto")
+        check_choice("weight_type", self.weight_type, *WEIGHT_TYPES)
         check_integer("random_state", self.random_state, 0)
         if self.criterion == "ladle":
             require_spectrum(self._method)
@@ -101,6 +106,7 @@ class AutoDimension(Reducer):
             held.pop(Invariance.LINEAR_MAPS_OF_X, None)
         if self.block_length != 1:
             held.pop(Invariance.ROW_ORDER, None)
+        if self.block_length != 1 or self.weight_type == "sampling":
             held.pop(Invariance.WEIGHTS_AS_REPEATS, None)
         return held
 
@@ -132,7 +138,7 @@ class AutoDimension(Reducer):
             return super().fit(X, y, sample_weight)
         self.check_parameters()
         with running(f"Fitting {self._name}"):
-            options = self.block_length, clusters, self.random_state
+            options = self.block_length, clusters, self.random_state, self.weight_type
             study = Study.open(self._reader, X, y, sample_weight, *options)
             return self._conclude(self._estimate(study), study.data)
 
@@ -140,7 +146,8 @@ class AutoDimension(Reducer):
         return self._reader._adopt(self._fitted_result())._projection()
 
     def estimate(self, data: Training) -> Estimate:
-        return self._estimate(Study.of(self._reader, data, self.block_length, self.random_state))
+        options = self.block_length, self.random_state, self.weight_type
+        return self._estimate(Study.of(self._reader, data, *options))
 
     def _estimate(self, study: Study) -> Estimate:
         method, data = self._reader, study.data

@@ -88,12 +88,13 @@ def test_masked_grid_keeps_its_labels_and_is_stored(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["dimension_test", "coordinate_test"])
-def test_weights_are_repeated_rows_and_units_do_not_matter(name):
+def test_frequencies_are_repeated_rows_and_units_do_not_matter(name):
     X, y = two_index_data()
     counts = np.random.default_rng(0).integers(0, 4, len(y))
     moved = (X * [1e6, 1e-6, 1, 1] + [0, 0, 1e6, 0]).repeat(counts, axis=0)
     repeated = FUNCTIONS[name](moved, y.repeat(counts), block_length=1)
-    xr.testing.assert_allclose(FUNCTIONS[name](X, y, counts), repeated, rtol=1e-4, atol=1e-7)
+    weighted = FUNCTIONS[name](X, y, counts, weight_type="frequency")
+    xr.testing.assert_allclose(weighted, repeated, rtol=1e-4, atol=1e-7)
 
 
 def test_wide_data_are_resampled_but_have_no_sandwich():

@@ -45,7 +45,7 @@ def test_sandwich_is_the_variance_of_the_influence_of_rows(estimator):
 @pytest.mark.parametrize("method", [sdr.SIR(), sdr.DR()], ids=repr)
 def test_bundled_residuals_are_those_of_the_css_loss(method, loss):
     X, y, _ = sdr.datasets.make_dong(1, 300)
-    study = Study.open(sdr.CSS(method, loss=loss), X, y, None, 1, None, 0)
+    study = Study.open(sdr.CSS(method, loss=loss), X, y, None, 1, None, 0, "sampling")
     sample = study.sample()
     objective = solution_space._loss(study, sample, 2, 2, loss)
     basis = np.linalg.qr(np.random.default_rng(0).normal(size=(6, 2)))[0]

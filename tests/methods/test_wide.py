@@ -102,3 +102,13 @@ def test_sparse_sir_takes_no_noise_column_to_fill_a_second_direction():
     X = np.random.default_rng(0).normal(size=(200, 300))
     fit = sdr.SparseSIR().fit(X, np.exp(X[:, 5]))
     assert (fit.n_components_, fit.selected_.nonzero()[0].tolist()) == (1, [5])
+
+
+@pytest.mark.parametrize("method", [sdr.MAVE, sdr.SIR])
+def test_an_automatic_ridge_costs_nothing_where_none_is_needed(method):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 60))
+    y = X[:, 5] + 0.1 * rng.normal(size=600)
+    fit = method(1, regularization="auto").fit(X, y)
+    assert sdr.metrics.rho_squared(fit, np.eye(60)[5]) > 0.98
+    assert fit.regularization_ == 0

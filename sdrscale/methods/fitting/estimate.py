@@ -87,7 +87,7 @@ def to_result(estimate: Estimate, data: Training) -> tuple[Result, list[Warning]
         "n_samples": Detail(data.survey.weight),
         "n_rows": Detail(data.n_rows),
         "n_omitted": Detail(data.survey.n_missing),
-    }
+    } | data.details
     if estimate.patterns is not None:
         columns, mean, scale = data.rows.columns, data.spread().mean, data.spread().scale
         used = scale > 0

@@ -42,6 +42,7 @@ def regularize(
     leading components as the ridge leaves effective dimensions.
     """
     n, p, rows = plain.n_rows, plain.n_features, plain.rows
+    plain.details = {"regularization": Detail(0.0), "n_principal_components": Detail(p)}
     if setting == "auto" and n >= _AMPLE_ROWS * p:
         return plain
     if ridged and p <= n and not isinstance(setting, str):

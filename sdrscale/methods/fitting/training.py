@@ -57,6 +57,8 @@ class Training:
         self.n_responses = len(rows.survey.mean)
         self.classes = rows.classes
         self.n_classes = 0 if rows.classes is None else len(rows.classes)
+        #: What the result is to say of how the rows were prepared.
+        self.details: dict[str, Any] = {}
         self._known: dict[Hashable, Any] = {}
         if rows.design is not None:
             self._known["extremes"] = rows.design.extremes

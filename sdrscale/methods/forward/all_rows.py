@@ -52,6 +52,15 @@ class AllRows:
         if (boost := sample.boost) is not None:
             self._unit *= sample.mass @ (1 / boost(Block(None, sample.y))) / sample.mass.sum()
 
+    def best_of(self, models: list[Model]) -> Model:
+        """One pass: the model of the highest likelihood, which is nearly all on unseen rows."""
+        self.n_passes += 1
+        tilers = [self._tiler(each, each.directions, each.fit.link) for each in models]
+        likelihoods = self._sample.blocks.reduce_tiles(
+            lambda block: np.array([tile(block).likelihood for tile in tilers]), _TILE_ROWS
+        )
+        return models[likelihoods.argmax()]
+
     def refine(self, model: Model) -> Model:
         """Limited-memory BFGS, which starts from the sample's Hessian."""
         p, link, fit = model.directions.shape[1], model.fit.link, model.fit
@@ -139,10 +148,14 @@ class AllRows:
 
     def _reduce(self, statistic: Callable[[Tile], Any], model: Model, B: Array, link: Link) -> Any:
         self.n_passes += 1
+        tile = self._tiler(model, B, link)
+        return self._sample.blocks.reduce_tiles(lambda block: statistic(tile(block)), _TILE_ROWS)
+
+    def _tiler(self, model: Model, B: Array, link: Link) -> Callable[[Block], Tile]:
         scaling, boost, encode = self._sample.scaling, self._sample.boost, self._reading.encode
         family, unit = model.fit.family, self._unit
 
-        def of_tile(block: Block) -> Any:
+        def of_tile(block: Block) -> Tile:
             weight = block.weights * unit * (1 if boost is None else boost(block))
             Z, target = scaling(block.X), encode(block.y)
             scores = Z.scores(B)
@@ -150,9 +163,9 @@ class AllRows:
             outputs = link.spline.values(link.coefficients, points)
             likelihood = float(family.log_likelihood(target, outputs) @ weight)
             residuals = family.derivatives(target, outputs, weight).score
-            return statistic(Tile(Z, scores, points, likelihood, residuals))
+            return Tile(Z, scores, points, likelihood, residuals)
 
-        return self._sample.blocks.reduce_tiles(of_tile, _TILE_ROWS)
+        return of_tile
 
 
 def patterns_of(blocks: Blocks, mean: Array, directions: Array, mass: float) -> Array:

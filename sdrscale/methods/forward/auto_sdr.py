@@ -30,6 +30,8 @@ __all__ = ["AutoSDR"]
 
 MOST_DIRECTIONS = 32
 MOST_CLASSES = 1000
+#: With less evidence in a sample, the last direction must also do well on the other rows.
+_CLEAR_EVIDENCE = 3.0
 #: The columns that are not selected hold at most this share of the squared loadings.
 _IDLE_SHARE = 0.02
 
@@ -91,6 +93,8 @@ class AutoSDR(Reducer):
     weight_type: str = "sampling"
     nan_policy: str = IMPUTE_BY_DEFAULT
 
+    _theory = "sdrscale.methods.forward.theory:ForwardTheory"
+
     def check_parameters(self) -> None:
         super().check_parameters()
         check_integer("max_components", self.max_components, 1, None)
@@ -118,39 +122,36 @@ class AutoSDR(Reducer):
         are_frequencies, mass = self.weight_type == "frequency", data.survey.weight
         sample = Subsample.draw(data, are_frequencies, self.random_state)
         block_length = choose_block_length(data, unless_sorted=True)
+        is_asked = self.n_components is not None
         most = self.n_components or self.max_components or MOST_DIRECTIONS
         search, reading = _begin(data, sample, block_length)
-        while len(search.path) <= most and search.is_promising(bool(self.n_components)):
-            if not search.grow():
-                break
-        model = search.chosen(is_asked=False)
-        if self.n_components:
-            model = search.asked() if sample.is_whole else search.chosen(is_asked=True)
-        scores, evidence = [each.score for each in search.path], search.evidence()
-        selected = _selected(model, sample)
-        importance, n_passes = model.importance(search.rows), 0
+        while len(search.path) <= most and search.is_promising(is_asked) and search.grow():
+            pass
+        model = search.asked() if is_asked and sample.is_whole else search.chosen(is_asked)
+        scores, evidence, n_passes = [each.score for each in search.path], search.evidence(), 0
+        weak: list[tuple[Array, float]] = []
         if not sample.is_whole:
-            everything = AllRows(
-                sample, search.rows, reading, mass, mass if are_frequencies else data.n_rows
-            )
-            model, known = everything.refine(model) if model.d else model, model.d
-            # A block of `choose_block_length` spans several times the rows that tell as one.
-            inflation = sample.copies * max(block_length / 4, 1)
-            weak = everything.weak_directions(model, inflation) if known < most else ()
-            for direction, strength in weak:
-                if model.d < most and (wider := model.extended(search.rows, direction)):
-                    model, selected[:] = wider, True
-                    evidence[model.d : model.d + 1] = [strength]
-            scores += [np.nan] * (len(evidence) - len(scores))
+            count = mass if are_frequencies else data.n_rows
+            everything = AllRows(sample, search.rows, reading, mass, count)
+            if not is_asked and evidence[model.d] < _CLEAR_EVIDENCE:
+                model = everything.best_of([search.path[model.d - 1].model, model])
+            model = everything.refine(model) if model.d else model
+            if model.d < most:
+                # A block of `choose_block_length` spans several times the rows that tell as one.
+                inflation = sample.copies * max(block_length / 4, 1)
+                weak = [*everything.weak_directions(model, inflation)][: most - model.d]
             n_passes = everything.n_passes
+        selected, importance = _selected(model, sample) | bool(weak), model.importance(search.rows)
+        for direction, strength in weak:
+            model = model.extended(search.rows, direction) or model
+            evidence[model.d : model.d + 1] = [strength]
+        scores += [np.nan] * (len(evidence) - len(scores))
         model = self._filled(model, search)
 
         directions = np.ascontiguousarray((model.directions[:, :-1] * sample.scaling.factor).T)
         patterns = directions
         if model.d:
-            patterns = patterns_of(
-                sample.blocks, sample.scaling.mean, directions, data.survey.weight
-            )
+            patterns = patterns_of(sample.blocks, sample.scaling.mean, directions, mass)
         details = {
             "selected": Detail(selected & (sample.scaling.factor > 0), ("feature",)),
             "dimension_score": Detail(np.array(scores), ("dimension",)),

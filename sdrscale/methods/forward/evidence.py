@@ -44,7 +44,7 @@ def weigh(rows: Block, scale: Callable[[Any], Regressors], total: float | None) 
         picks = np.arange(rows.n_rows).repeat(parts)
         parted = rows.rows(picks)._replace(weight=(counts / parts)[picks])
         return Weighed(parted, (rows.weights / parts)[picks], 0.0)
-    twins = _find_twins(scale(rows.X), rows.y) if rows.X.shape[1] else np.arange(rows.n_rows)
+    twins = find_twins(scale(rows.X), rows.y) if rows.X.shape[1] else np.arange(rows.n_rows)
     kept, counts = np.unique(twins, return_counts=True)
     mass = np.bincount(twins, rows.weights)[kept]
     rows = rows if len(kept) == len(twins) else rows.rows(kept)
@@ -64,7 +64,7 @@ def _as_evidence(weight: Array) -> Array:
     return weight * (weight.sum() / (weight @ weight))
 
 
-def _find_twins(Z: Regressors, y: Array) -> Array:
+def find_twins(Z: Regressors, y: Array) -> Array:
     """(n,): for each row, the first of its copies or close replicates."""
     features = np.array([np.unique(each, return_inverse=True)[1] for each in y.T[:8]], dtype=float)
     axes = np.random.default_rng(0).normal(size=(_SKETCH_SIZE, Z.shape[1]))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdrscale.arrays import Array
-from sdrscale.methods.forward.families import Family
+from sdrscale.methods.forward.families import Family, Softmax
 from sdrscale.methods.forward.link import Doubt, LinkFit, each_times
 from sdrscale.methods.forward.prior import Prior
 from sdrscale.methods.forward.ridge import Posterior, Regressors
@@ -94,10 +94,15 @@ class Model:
         """The held-out log-likelihood."""
         fit, family = self.fit, self.fit.family
         likelihood = fit.held_out_likelihood(rows.target, rows.weight)
-        if not family.is_exchangeable:  # leaving out is approximate, and must never flatter
+        optimism = self.prior.optimism / (1 + rows.size / self.directions.shape[1])
+        if isinstance(
+            family, Softmax
+        ):  # to undo the shrinking of picked columns magnifies their luck
+            optimism *= optimism and family.sharpness(rows.target, fit.held_out, rows.weight, 1.0)
+        else:  # leaving out is approximate, and must never flatter
             fitted = family.log_likelihood(fit.target, fit.outputs) @ rows.weight
             likelihood = min(likelihood, float(fitted))
-        return float(likelihood - self.prior.optimism / (1 + rows.size / self.directions.shape[1]))
+        return float(likelihood - optimism)
 
     def importance(self, rows: Observations) -> Array:
         """(d,): a row's mean information on each score, which orders them."""

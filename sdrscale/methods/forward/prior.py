@@ -98,7 +98,7 @@ class Prior:
         scale = self.scale * (1 + excess / (inclusion[owners].sum() + 1)).clip(0.5, 2)
         variance = self.variance.copy()
         variance[:, :-1] = before * ((wanted / before) ** _DAMPING).clip(*_CHANGES)
-        favoured = np.bincount(owners, (before / self.scale[:, None]).mean(axis=0) - 1) > 0
+        favoured = np.bincount(owners, (before.T / before.mean(axis=1)).mean(axis=1) - 1.001) > 0
         n_picked = np.minimum(np.bincount(owners, freedom.max(axis=0)), 1) @ favoured
         return Prior(variance, scale, share, inclusion, float(-np.log(share) * n_picked))
 

@@ -17,6 +17,7 @@ from sdrscale.inference.study import Study
 from sdrscale.methods.base import estimator
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.moment.base import MomentMethod
+from sdrscale.methods.moment.dr import DR
 from sdrscale.methods.moment.phd import PHD
 from sdrscale.methods.moment.scr import SCR
 from sdrscale.numerics.moments import Moments
@@ -42,10 +43,11 @@ class MomentModel:
         method = with_fitted_slopes(method, data)
         functions = method.response_functions(data)
         moments = data.moments(functions)
-        if Layout.of(moments).width > MAX_WIDTH:
+        if not fits_in_bundles(method, data, for_tests):
             raise FitRefused(
-                f"{data.n_features:,} features are too many for the asymptotic theory of "
-                f"{study.name}, which keeps at most {MAX_WIDTH:,} moments. Use bootstrap, ladle or "
+                f"{data.n_features:,} features and {len(moments.shares):,} functions of y are too "
+                f"many for the asymptotic theory of {study.name}, which keeps at most "
+                f"{MAX_WIDTH:,} moments. Use bootstrap, ladle or "
                 'dimension_test(test="permutation"), or reduce the features.'
             )
         outputs = method.contrasts(moments, functions).size if for_tests else 1
@@ -92,8 +94,11 @@ class MomentModel:
         return moments._replace(first=first, second=second)
 
 
-def fits_in_bundles(method: MomentMethod, data: Training) -> bool:
-    return Layout.of(data.moments(method.response_functions(data))).width <= MAX_WIDTH
+def fits_in_bundles(method: MomentMethod, data: Training, for_tests: bool = False) -> bool:
+    moments = data.moments(method.response_functions(data))
+    # DR's tests have a contrast for each pair of slices.
+    n_pairs = len(moments.shares) ** 2 // 2 if for_tests and isinstance(method, DR) else 0
+    return max(Layout.of(moments).width, n_pairs * moments.covariance.size // 4) <= MAX_WIDTH
 
 
 def with_fitted_slopes(method: MomentMethod, data: Training) -> MomentMethod:

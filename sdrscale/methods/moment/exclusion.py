@@ -16,6 +16,7 @@ from sdrscale.methods.moment.general_tests import (
     exclusion_statistic,
     exclusion_test,
 )
+from sdrscale.methods.moment.sliced import SlicedMethod
 from sdrscale.numerics.whitening import whiten
 
 
@@ -36,8 +37,25 @@ class ContrastExclusion:
         return exclusion_statistic(self.model, self._normals(columns), 1)
 
     def test(self, columns: Array) -> Outcome:
+        outcome, data = self._test(columns), self.study.data
+        is_sliced = isinstance(self.model.method, SlicedMethod)
+        if (
+            self.normal
+            or not is_sliced
+            or data.extremes.is_plain
+            or not data.extremes.rare_dummies(data.spread())[columns].any()
+        ):
+            return outcome
+        # A rare dummy may by chance have no row in a slice, and then shows no variance there.
+        moments = self.model.bundles.moments
+        means = moments.root_shares[..., 0] * moments.means @ self._normals(columns)
+        df = (moments.n_occupied - 1) * len(columns)
+        pooled = chi_squared(self.study.size * float(np.sum(means**2)), df)
+        return outcome._replace(p_value=max(outcome.p_value, pooled.p_value))
+
+    def _test(self, columns: Array) -> Outcome:
         method, data, k = self.model.method, self.study.data, len(columns)
-        n, normals = data.survey.weight, self._normals(columns)
+        n, normals = self.study.size, self._normals(columns)
         if not compares_covariances(method):
             return exclusion_test(self.model, normals, n)
         df = normal_theory.count_free(method, data) * k * (k + 1) // 2

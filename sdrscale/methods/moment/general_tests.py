@@ -75,7 +75,11 @@ def exclusion_statistic(model: MomentModel, normals: Array, n: float) -> float:
 
 
 def exclusion_test(model: MomentModel, normals: Array, n: float) -> Outcome:
-    return _test(model, _along(model, normals), scipy.linalg.null_space(normals.T), n)
+    # Residuals on the other columns understate their own variance by their degrees of freedom.
+    units, others = model.bundles.units, len(normals) - normals.shape[1]
+    rows = n if units.are_copies else units.n_rows
+    inflation = 1 if compares_covariances(model.method) else rows / max(rows - others, 1)
+    return _test(model, _along(model, normals), scipy.linalg.null_space(normals.T), n, inflation)
 
 
 def _along(model: MomentModel, normals: Array) -> Callable[[Moments], Array]:
@@ -92,11 +96,17 @@ def _along(model: MomentModel, normals: Array) -> Callable[[Moments], Array]:
     return tested
 
 
-def _test(model: MomentModel, tested: Callable[[Moments], Array], kept: Array, n: float) -> Outcome:
+def _test(
+    model: MomentModel,
+    tested: Callable[[Moments], Array],
+    kept: Array,
+    n: float,
+    inflation: float = 1,
+) -> Outcome:
     bundles = model.bundles
     terms = bundles.influence(tested, model.without_signal(kept), batched=True)
     square = float(np.sum(tested(bundles.moments) ** 2))
-    outcome = refer_to_terms(square, terms, bundles.copies, bundles.units.serial)
+    outcome = refer_to_terms(square / inflation, terms, bundles.copies, bundles.units.serial)
     return outcome._replace(statistic=n * square)
 
 

@@ -46,11 +46,11 @@ def rank_df(method: Any, data: Training, d: int) -> int:
     return free * left * (left + 1) // 2 if method.second_order else left * (free - d)
 
 
-def chi_squared_rank_test(method: Any, data: Training, d: int) -> Outcome:
+def chi_squared_rank_test(method: Any, data: Training, d: int, n: float) -> Outcome:
     functions = method.response_functions(data)
     moments = data.moments(functions)
     contrasts = method.contrasts(moments, functions)
     axes = descending_eigh(method.candidate_matrix(moments, functions))[1]
     square = np.sum(trailing_part(method, contrasts, axes, d)(contrasts) ** 2)
-    statistic = data.survey.weight * square * textbook_scale(method, data)
+    statistic = n * square * textbook_scale(method, data)
     return chi_squared(float(statistic), rank_df(method, data, d))

@@ -50,9 +50,11 @@ class ContrastTests(Theory):
 
     def rank_test(self, study: Study, test: str) -> Callable[[int], Outcome]:
         if test == "chi-squared":
-            return partial(normal_theory.chi_squared_rank_test, self.method, study.data)
+            return partial(
+                normal_theory.chi_squared_rank_test, self.method, study.data, n=study.size
+            )
         model = MomentModel.of(study, self.method, for_tests=True)
-        return partial(rank_test, model, n=study.data.survey.weight)
+        return partial(rank_test, model, n=study.size)
 
     def textbook(self, data: Training, statistic: Array) -> dict[str, Array]:
         if not normal_theory.has_chi_squared(self.method):
@@ -75,7 +77,7 @@ class MomentTheory(ContrastTests):
         return True
 
     def criterion(self, study: Study) -> str:
-        if study.data.whitening.rank > 3 and not fits_in_bundles(study.estimator, study.data):
+        if study.data.whitening.rank > 3 and not fits_in_bundles(study.estimator, study.data, True):
             return "ladle"
         return super().criterion(study)
 
@@ -127,6 +129,7 @@ class DiscrepancyTheory(ContrastTests):
         if test != "chi-squared":
             return super().rank_test(study, test)
         statistics, dfs = minimum_discrepancies(self.estimator, study.data)
+        statistics = np.multiply(statistics, study.size / study.data.survey.weight)
         return lambda d: chi_squared(float(statistics[d]), float(dfs[d]))
 
 
