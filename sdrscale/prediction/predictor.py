@@ -101,9 +101,7 @@ class Predictor(Storable, BaseEstimator):
             rows.blocks = rows.blocks.persist(
                 8 * rows.survey.n_rows * (d + len(rows.survey.mean) + 1)
             )
-            state["link_"] = (
-                self._fit_link(rows, held_out) if held_out else self._screened_link(rows)
-            )
+            state["link_"] = self._screened_link(rows, held_out)
         state |= self._describe_response(rows, y)
         state |= {"n_features_in_": trial.features_.columns.size}
         if (names := trial.features_.columns.text_names) is not None:
@@ -206,9 +204,12 @@ class Predictor(Storable, BaseEstimator):
     def _has_frequencies(self) -> bool:
         return "frequency" in (self.weight_type, getattr(self.reducer, "weight_type", None))
 
-    def _screened_link(self, rows: Rows) -> RowFunction:
+    def _screened_link(self, rows: Rows, held_out: Block | None) -> RowFunction:
         """The link on all rows, unless a few far ones make it clearly worse on the others."""
-        link, sample = self._fit_link(rows, None), rows.blocks.take(FENCE_ROWS, self.random_state)
+        link, sample = (
+            self._fit_link(rows, held_out),
+            rows.blocks.take(FENCE_ROWS, self.random_state),
+        )
         n_numbers = sample.y.shape[1] * (rows.classes is None)
         fences = Fences.of(np.hstack([sample.X, sample.y[:, :n_numbers]]))
 
@@ -217,7 +218,7 @@ class Predictor(Storable, BaseEstimator):
 
         if rows.blocks.reduce(lambda block: np.count_nonzero(~is_near(block))) == 0:
             return link
-        bulk = self._sample(rows)
+        bulk = held_out or self._sample(rows)
         bulk = bulk.rows(is_near(bulk))
         other = self._fit_link(replace(rows, survey=Survey.of(bulk)), bulk)
         truth = bulk.y if rows.classes is None else indicators(bulk.y, len(rows.classes))

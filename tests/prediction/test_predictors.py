@@ -198,6 +198,13 @@ def test_one_far_row_in_training_does_not_flatten_the_fit():
     assert sdr.SDRRegressor(FunctionTransformer()).fit(spoiled, y).score(X, y) > 0.97
 
 
+@pytest.mark.filterwarnings("ignore:Left out")
+@pytest.mark.parametrize("reducer", [None, sdr.DR()], ids=repr)
+def test_one_wild_y_does_not_move_the_other_predictions(reducer):
+    X, y = two_index_data()
+    assert sdr.SDRRegressor(reducer).fit(X, np.r_[1e9, y[1:]]).score(X, y) > 0.9
+
+
 def test_no_directions_predict_the_mean_and_the_class_shares():
     X, y = two_index_data()
     np.testing.assert_allclose(sdr.SDRRegressor(NoDirections()).fit(X, y).predict(X[:3]), y.mean())
