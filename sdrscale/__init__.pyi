@@ -12,6 +12,7 @@ from .inference.linearity import check_linearity as check_linearity
 from .methods.auto_dimension import AutoDimension as AutoDimension
 from .methods.css.css import CSS as CSS
 from .methods.css.polynomial_index import PolynomialIndex as PolynomialIndex
+from .methods.forward.additive import AdditiveSDR as AdditiveSDR
 from .methods.forward.auto_sdr import AutoSDR as AutoSDR
 from .methods.fourier.fourier import Fourier as Fourier
 from .methods.local.ade import ADE as ADE

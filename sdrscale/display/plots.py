@@ -10,6 +10,7 @@ import numpy as np
 from sdrscale.checks import check_integer
 from sdrscale.display import inference
 from sdrscale.display.axes import BLUE, GREY, ORANGE, panels, plain, say, whole_ticks
+from sdrscale.display.curves import draw_curves
 from sdrscale.display.loadings import draw_loadings, with_intervals
 from sdrscale.display.scores import draw_classes, draw_response
 from sdrscale.labels.sampling import sample_rows
@@ -130,6 +131,20 @@ class Plots:
         if not chosen:
             return say(ax, _NO_DIRECTION)
         return draw_loadings(values.isel(component=chosen), result.features, kind, most, ax)
+
+    def curves(self, *, component: Any = None, most: int = 6, ax: Any = None) -> Any:
+        """For `AdditiveSDR`: what each of the `most` important columns adds to the scores.
+
+        A curve spans 99% of its column's values, its dots are quantiles, and its band is two
+        posterior deviations each way. Given `ax`, it draws as many columns as there are axes.
+        """
+        check_integer("most", most, 1)
+        result = self.fit._fitted_result()
+        if "curves" not in result.details:
+            raise ValueError(f"{type(self.fit).__name__} has no curves. Use AdditiveSDR.")
+        if not (chosen := self._components(component, None)):
+            return say(ax, _NO_DIRECTION)
+        return draw_curves(result, chosen, most if ax is None else np.size(ax), ax)
 
     def convergence(self, *, ax: Any = None) -> Any:
         """The loss at each iteration, with a line for each start of a search."""

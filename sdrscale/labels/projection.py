@@ -4,16 +4,32 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sdrscale.arrays import Array
 from sdrscale.engine.block import rows_per_block, split_rows
 from sdrscale.labels import kinds
-from sdrscale.labels.cells import count_flagged, is_not_finite
+from sdrscale.labels.cells import count_flagged, dense, is_not_finite
 from sdrscale.labels.features import Features
 from sdrscale.labels.wording import infinite_values
+
+
+class Bends(NamedTuple):
+    """What curves add to linear scores. Each is level beyond its knots."""
+
+    places: Array  # (c,): among the features in use
+    knots: Array  # (c, k)
+    heights: Array  # (c, d, k)
+
+    def __call__(self, terms: Any) -> Array:
+        """(n, d)."""
+        total = np.zeros((self.heights.shape[1], terms.shape[0]))
+        for values, knots, heights in zip(dense(terms[:, self.places]).T, *self[1:], strict=True):
+            for own, each in zip(total, heights, strict=True):
+                own += np.interp(values, knots, each)
+        return total.T
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +41,7 @@ class Projection:
     mean: Array  # (k,): also what fills an empty cell
     directions: Array  # (k, d)
     nan_policy: str
+    bends: Bends | None = None
 
     def __call__(self, X: Any) -> Array:
         """(n, d) from what `read_cells` gave."""
@@ -59,7 +76,7 @@ class Projection:
     def on_device(self, X: Any, xp: Any) -> Any:
         """The scores in the array namespace xp, or None if they must be computed on the host."""
         floats = xp.__array_namespace_info__().dtypes(device=X.device, kind="real floating")
-        if self.features.coding is not None or "float64" not in floats:
+        if self.features.coding is not None or self.bends or "float64" not in floats:
             return None
         X = xp.reshape(X, (X.shape[0], math.prod(X.shape[1:])))
         columns, mean, directions = (
@@ -77,6 +94,9 @@ class Projection:
         return np.where(np.isfinite(scores), scores, np.nan)
 
     def _multiply(self, terms: Any) -> Array:
+        return self._linear(terms) + self.bends(terms) if self.bends else self._linear(terms)
+
+    def _linear(self, terms: Any) -> Array:
         with np.errstate(invalid="ignore"):
             if kinds.is_sparse(terms):
                 return terms @ self.directions - self.mean @ self.directions

@@ -10,7 +10,7 @@ import pandas as pd
 
 from sdrscale.arrays import Array
 from sdrscale.labels.features import Features
-from sdrscale.labels.projection import Projection
+from sdrscale.labels.projection import Bends, Projection
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -52,7 +52,18 @@ class Result(NamedTuple):
     def projection(self, nan_policy: str) -> Projection:
         used = self.used.nonzero()[0]
         directions = np.ascontiguousarray(self.components[:, used].T)
-        return Projection(self.features, used, self.mean[used], directions, nan_policy)
+        return Projection(
+            self.features, used, self.mean[used], directions, nan_policy, self._bends(used)
+        )
+
+    def _bends(self, used: Array) -> Bends | None:
+        if "curved" not in self.details:
+            return None
+        places = self.details["curved"].value[used].nonzero()[0]
+        which = used[places]
+        knots, curves = self.details["knots"].value[which], self.details["curves"].value[:, which]
+        lines = self.components[:, which, None] * (knots - self.mean[which, None])
+        return Bends(places, knots, (curves - lines).swapaxes(0, 1))
 
     def to_dataset(self, attrs: dict[str, Any]) -> xr.Dataset:
         variables = {name: Detail(each, BY_COMPONENT) for name, each in self.maps().items()} | {

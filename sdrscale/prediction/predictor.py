@@ -194,7 +194,7 @@ class Predictor(Storable, BaseEstimator):
             data = Training(rows, data.ridge, data.reduction)
         estimate = data.remember(("estimate", reducer), lambda: reducer.estimate(data))
         result = reducer._conclude(estimate, data).result_
-        if (held_out := estimate.held_out) is not None:
+        if (held_out := estimate.held_out) is not None and not estimate.is_standard:
             to_basis = result.patterns[:, data.rows.columns] @ estimate.basis
             held_out = held_out._replace(X=held_out.X @ np.linalg.inv(to_basis))
         layout = {"n_components_": reducer.n_components_, "features_": result.features}

@@ -1,3 +1,3 @@
 import sdrscale as sdr
 
-ESTIMATORS = [sdr.AutoSDR(), sdr.SparseSIR()]
+ESTIMATORS = [sdr.AutoSDR(), sdr.AdditiveSDR(), sdr.SparseSIR()]

@@ -47,6 +47,8 @@ class Estimate:
     patterns: Array | None = None
     #: The rows that it was fitted to, each with the centred scores of a fit that had not seen it.
     held_out: Block | None = None
+    #: Whether its scores are white and signed already, as those with curves must be.
+    is_standard: bool = False
 
     def directions(self, data: Training) -> Array:
         """(p, d), in the predictors' own units."""
@@ -82,7 +84,8 @@ def to_result(estimate: Estimate, data: Training) -> tuple[Result, list[Warning]
     if patterns is None:
         patterns = data.whitening.covariance.dot(directions)
     # Gram-Schmidt in the covariance, which keeps the span of the first k directions for each k.
-    rotation = inverse_root(directions.T.dot(patterns)).T
+    covariance = directions.T.dot(patterns)
+    rotation = np.eye(len(covariance)) if estimate.is_standard else inverse_root(covariance).T
     details = {
         "n_samples": Detail(data.survey.weight),
         "n_rows": Detail(data.n_rows),
@@ -112,7 +115,8 @@ def to_result(estimate: Estimate, data: Training) -> tuple[Result, list[Warning]
             used[own] = used[own].any()
     if (design := (reduction.whole if reduction else data).rows.design) and design.n_imputed.any():
         details["n_imputed"] = Detail(design.n_imputed, ("feature",))
-    turn_to_positive(rotation.dot(directions.T), scale, rotation)
+    if not estimate.is_standard:
+        turn_to_positive(rotation.dot(directions.T), scale, rotation)
 
     for name, (points, dims) in estimate.points.items():
         details[name] = Detail(points.dot(estimate.basis).dot(rotation.T), (*dims, "component"))

@@ -68,6 +68,10 @@ class Training:
             self._known[key] = compute()
         return self._known[key]
 
+    def know(self, spread: Spread, extremes: Extremes) -> None:
+        """Spare the pass that would find these."""
+        self._known |= {"spread": spread, "extremes": extremes}
+
     def ranks(self, column: int = 0, group: int | None = None) -> Ranks:
         def find() -> Ranks:
             blocks, histogram = self.rows.ranked or (None, None)

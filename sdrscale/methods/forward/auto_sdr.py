@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,9 +22,9 @@ from sdrscale.methods.fitting.preparation import require_variation
 from sdrscale.methods.fitting.training import Training
 from sdrscale.methods.forward import response, starts
 from sdrscale.methods.forward.all_rows import AllRows, patterns_of
-from sdrscale.methods.forward.model import Model
+from sdrscale.methods.forward.model import Model, Observations
 from sdrscale.methods.forward.response import Reading
-from sdrscale.methods.forward.sample import Subsample
+from sdrscale.methods.forward.sample import Scaling, Subsample
 from sdrscale.methods.forward.search import Search
 
 __all__ = ["AutoSDR"]
@@ -34,6 +35,15 @@ MOST_CLASSES = 1000
 _CLEAR_EVIDENCE = 3.0
 #: The columns that are not selected hold at most this share of the squared loadings.
 _IDLE_SHARE = 0.02
+
+
+class Found(NamedTuple):
+    estimate: Estimate
+    #: The held-out log-likelihood, less what the search could have earned from noise.
+    profit: float
+    model: Model
+    rows: Observations
+    scaling: Scaling
 
 
 @estimator
@@ -119,8 +129,12 @@ class AutoSDR(Reducer):
         return far_rows.screen(self, data, self._prepare)
 
     def estimate(self, data: Training) -> Estimate:
+        return self._find(data, data.rows.features.owners[data.rows.columns]).estimate
+
+    def _find(self, data: Training, owners: Array) -> Found:
+        """Terms of one owner are selected together."""
         are_frequencies, mass = self.weight_type == "frequency", data.survey.weight
-        sample = Subsample.draw(data, are_frequencies, self.random_state)
+        sample = Subsample.draw(data, owners, are_frequencies, self.random_state)
         block_length = choose_block_length(data, unless_sorted=True)
         is_asked = self.n_components is not None
         most = self.n_components or self.max_components or MOST_DIRECTIONS
@@ -160,9 +174,9 @@ class AutoSDR(Reducer):
             "n_passes": Detail(n_passes),
         }
         is_capped = model.d == MOST_DIRECTIONS and not (self.n_components or self.max_components)
-        notice = f"AutoSDR stopped at {model.d} directions. Raise max_components to look for more."
+        notice = f"{self._name} stopped at {model.d} directions. Raise max_components for more."
         held_out = sample.with_scores(model.held_out - model.directions[:, -1:])
-        return Estimate(
+        estimate = Estimate(
             directions,
             np.pad(importance, (0, model.d - len(importance))),
             details,
@@ -170,6 +184,8 @@ class AutoSDR(Reducer):
             patterns=patterns,
             held_out=held_out if sample.is_whole else None,
         )
+        profit = search.baseline + search.profits[min(model.d, len(search.path) - 1)]
+        return Found(estimate, profit, model, search.rows, sample.scaling)
 
     def _filled(self, model: Model, search: Search) -> Model:
         """With as many directions as were asked for."""

@@ -64,7 +64,7 @@ class Subsample:
     copies: float
 
     @classmethod
-    def draw(cls, data: Training, are_frequencies: bool, seed: int) -> Subsample:
+    def draw(cls, data: Training, owners: Array, are_frequencies: bool, seed: int) -> Subsample:
         design, blocks, width = data.rows.design, data.blocks, data.n_features
         if design is not None and design.is_sparse and (sparse := data.rows.sparse) is not None:
             blocks, width = sparse, int(2 * width * (design.density or 0)) + 1
@@ -84,7 +84,7 @@ class Subsample:
         total = data.survey.weight * share if are_frequencies else None
         block, mass, n_twins = weigh(block, lambda X: scaling(X).settled(), total)
         regressors, weight, copies = scaling(block.X).settled(), block.weights, 1 + n_twins / share
-        owners = np.unique(data.rows.features.owners[data.rows.columns], return_inverse=True)[1]
+        owners = np.unique(owners, return_inverse=True)[1]
         return cls(
             blocks, scaling, boost, regressors, block.y, mass, weight, owners, is_whole, copies
         )

@@ -47,6 +47,14 @@ class ForwardTheory(Theory):
         return self.errors(study, fit) if _has_room(study, fit.d) else None
 
 
+class AdditiveTheory(Theory):
+    def check(self) -> None:
+        raise ValueError(
+            "AdditiveSDR's scores are not linear in X, so it has no directions to test. "
+            "Read its curve_errors_, or use AutoSDR."
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class _Exclusion:
     study: Study
