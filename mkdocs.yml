@@ -17,6 +17,7 @@ nav:
   - Using it:
       - Choosing a method: choosing-a-method.md
       - Letting the data choose: automatic.md
+      - Scores made of curves: additive.md
       - Reading a result: reading-a-result.md
       - How many directions: dimension.md
       - Which predictors, and how sure: uncertainty.md

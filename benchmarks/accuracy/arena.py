@@ -1,6 +1,7 @@
 """The default calls on real tables, beside the best recorded rival of each family.
 
 SDRSCALE_ARENA names the folder with the tables, the rivals' scores and the protocol.
+SDRSCALE_REDUCER may name another reducer than AutoSDR.
 """
 
 from __future__ import annotations
@@ -21,7 +22,7 @@ def run() -> Iterator[dict[str, Any]]:
     sys.path.append(os.environ["SDRSCALE_ARENA"])
     arena = importlib.import_module("arena")
     with contextlib.redirect_stdout(sys.stderr):
-        table = arena.run(reducer=sdr.AutoSDR)
+        table = arena.run(reducer=getattr(sdr, os.environ.get("SDRSCALE_REDUCER", "AutoSDR")))
     groups = table.kind.where(~table.kind.str.startswith("wide"), "wide")
     for kind, own in table.groupby(groups, sort=False):
         means = own[["ours", "linear", "black box", "our view", "view"]].mean()

@@ -1,8 +1,10 @@
-"""AutoSDR beside one fit of R's meanMAVE, and as the rows grow."""
+"""AutoSDR beside one fit of R's meanMAVE, as the rows grow, and beside X.T @ X and a sort."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+
+import numpy as np
 
 import sdrscale as sdr
 from benchmarks.inputs import accuracy, two_indices
@@ -27,4 +29,11 @@ def run() -> Iterator[Comparison]:
         tenth, fit, case = fit, ours(n, None), f"AutoSDR(None), n = {n:,}, p = 10"
         yield Comparison(
             case, fit.seconds, "a tenth of the rows", tenth.seconds, accuracy(fit, tenth)
+        )
+    for n, p in [(10**4, 500), (10**6, 50)]:
+        X, y = two_indices(n, p)
+        floor = timed(lambda X=X, y=y: (X.T @ X, np.sort(y)))
+        fit = timed(lambda X=X, y=y: sdr.AutoSDR(n_jobs=1).fit(X, y))
+        yield Comparison(
+            f"AutoSDR(None), n = {n:,}, p = {p}", fit.seconds, "the floor", floor.seconds, ""
         )

@@ -32,6 +32,7 @@ def draw_curves(result: Result, components: list[int], most: int, ax: Any) -> An
         each.set(
             xlabel=plain(feature_name(result.features, column)), ylim=(-1.05 * reach, 1.05 * reach)
         )
+        each.locator_params("x", nbins=4)
     axes[0].set_ylabel("part of the score")
-    axes[0].legend(frameon=False)
+    axes[0].legend(frameon=False, fontsize="small")
     return returned

@@ -135,7 +135,7 @@ class Plots:
     def curves(self, *, component: Any = None, most: int = 6, ax: Any = None) -> Any:
         """For `AdditiveSDR`: what each of the `most` important columns adds to the scores.
 
-        A curve spans 99% of its column's values, its dots are quantiles, and its band is two
+        A curve spans nearly all its column's values, its dots are quantiles, and its band is two
         posterior deviations each way. Given `ax`, it draws as many columns as there are axes.
         """
         check_integer("most", most, 1)

@@ -20,8 +20,10 @@ from sdrscale.numerics.spread import Spread
 
 __all__ = ["AdditiveSDR"]
 
-_RAMPS, _ROWS_PER_RAMP, _TAIL_SHARE = 8, 40, 0.005
+_RAMPS, _ROWS_PER_RAMP, _TAIL_SHARE = 12, 40, 0.002
 _MOST_CURVES, _ROWS_PER_CURVE = 40, 12
+#: In log-likelihood. A second search is a second chance to fit noise.
+_MARGIN = 4.0
 _KNOT_ROWS = 2**13
 #: Sparse rows with more terms than this stay linear, since ramps would make them dense.
 _MOST_SPARSE_TERMS = 1000
@@ -44,7 +46,7 @@ class AdditiveSDR(AutoSDR):
     ----------
     curved_ : ndarray of bool, shape (p,)
     knots_ : ndarray of shape (p, k)
-        Quantiles from 0.5% to 99.5%. NaN for a term that could not have a curve.
+        Quantiles from 0.2% to 99.8%. NaN for a term that could not have a curve.
     curves_, curve_errors_ : ndarray of shape (d, p, k)
         What a column adds to each score at its knots, and the posterior deviation of that for a
         known link. `plot.curves()` draws them.
@@ -72,7 +74,7 @@ class AdditiveSDR(AutoSDR):
         if len(ramps.columns):
             more = np.append(owners, owners.max() + 1 + ramps.owners)
             curved = self._find(ramps.added_to(data), more)
-            if is_curved := curved.profit > found.profit and curved.model.d > 0:
+            if is_curved := curved.profit > found.profit + _MARGIN and curved.model.d > 0:
                 found = curved
         return _with_curves(found, ramps, is_curved, data)
 
@@ -99,7 +101,9 @@ class _Ramps:
         if not len(columns):
             return cls(columns, np.empty((0, count + 1)))
         rows = data.blocks.map(lambda b: b._replace(X=b.X[:, columns])).take(_KNOT_ROWS, seed)
-        shares = np.linspace(0, 1, count + 1).clip(_TAIL_SHARE, 1 - _TAIL_SHARE)
+        # Denser in the tails, where equal shares would span most of a column's range.
+        shares = (1 - np.cos(np.linspace(0, np.pi, count + 1))) / 2
+        shares = shares.clip(_TAIL_SHARE, 1 - _TAIL_SHARE)
         knots = np.quantile(rows.X, shares, axis=0, method="inverted_cdf", weights=rows.weights).T
         varies = knots[:, 0] < knots[:, -1]
         return cls(columns[varies], knots[varies].astype(float))

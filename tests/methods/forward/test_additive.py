@@ -36,7 +36,7 @@ def test_the_curves_add_up_to_the_scores_and_are_the_true_ones():
     X, _, truth = curved(1500)
     fit = sdr.AdditiveSDR(1).fit(X, np.exp(truth[:, 0] / 2) + 0.1 * np.sin(1e4 * X[:, 5]))
     result = fit.to_dataset().isel(component=0)
-    for knot in (0, 4, 8):
+    for knot in (0, 5, 12):
         row = result.knots.values[None, :, knot]
         assert fit.transform(row).item() == pytest.approx(result.curves[:, knot].sum().item())
     assert abs(np.corrcoef(result.curves[0], np.log(result.knots[0]))[0, 1]) > 0.99
