@@ -41,6 +41,8 @@ class Candidate(NamedTuple):
     model: Model
     #: The gain in held-out log-likelihood over knowing nothing of X.
     score: float
+    #: The most that the score fell from its best while the model was climbed.
+    setback: float = 0.0
 
 
 class Search:
@@ -55,7 +57,7 @@ class Search:
         self._ridges: list[Candidate] = [self.path[0]]
         n_outputs = len(null.fit.outputs)
         self._linear_rank = n_outputs - (n_outputs > 1 and null.fit.family.is_exchangeable)
-        self._is_linear_alive = True
+        self._is_linear_alive, self._setbacks = True, 0.0
 
     @property
     def profits(self) -> Array:
@@ -109,6 +111,10 @@ class Search:
             ranked = _best(*(self._climb(each.model, _FIRST_STEPS) for each in ranked))
         found = self._refine(ranked[0], is_thorough)
         options = [(each, self._cost(each.model)) for each in (found, *planes)]
+        if not is_thorough:
+            # In many dimensions the knots are sparse, and a lucky layout gains this much alone.
+            self._setbacks += found.setback / 2
+            options[0] = found, options[0][1] + self._setbacks
         if len(self.path) > 1 and not found.model.fit.family.is_exchangeable:
             # A plane in the spread that does not pay must not displace a weak curved direction.
             options[1:] = [
@@ -211,6 +217,7 @@ class Search:
     def _climb(self, model: Model, most_steps: int) -> Candidate:
         """Steps until the held-out score stops rising."""
         top, stale, patience = -math.inf, 0, 3 if model.d <= _MOST_THOROUGH else 2
+        setback = 0.0
         for _ in range(most_steps):
             mark_step()
             model = model.stepped(self.rows)
@@ -218,11 +225,12 @@ class Search:
             tolerance = 0.1 + 2e-4 * self.rows.size + _RELATIVE_TOLERANCE * max(found.score, 0)
             stale = stale + 1 if found.score < top + tolerance else 0
             top = max(top, found.score)
+            setback = max(setback, top - found.score)
             if not found.score < top - _SLACK:
                 kept = found
             if stale >= patience or (stale and model.gain < tolerance):
                 break
-        return kept
+        return kept._replace(setback=setback)
 
     def _scored(self, model: Model) -> Candidate:
         return Candidate(model, model.score(self.rows) - self.baseline)

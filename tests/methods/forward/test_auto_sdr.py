@@ -154,9 +154,9 @@ def test_a_rare_class_among_many_rows_is_found():
 
 
 def test_many_directions_are_found_unless_capped():
-    X, noise = noisy(2500, 9)
-    y = (X[:, :7] ** 2).sum(axis=1) + 0.3 * noise
-    assert sdr.AutoSDR().fit(X, y).n_components_ == 7
+    X, noise = noisy(4000, 12)
+    y = (X[:, :8] ** 2).sum(axis=1) + 0.3 * noise
+    assert sdr.AutoSDR().fit(X, y).n_components_ == 8
     assert sdr.AutoSDR(max_components=2).fit(X, y).n_components_ == 2
 
 
