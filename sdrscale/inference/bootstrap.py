@@ -105,8 +105,7 @@ def bootstrap_errors(study: Study, fit: Fit, count: int) -> tuple[Errors, Array]
     study = replace(study, estimator=at_fitted_size(study.estimator, fit.d))
     if (known := theory_of(study.estimator).multiplied_errors(study, fit)) is not None:
         signs = study.rng().choice([-1.0, 1.0], (count, len(known.terms)))
-        centre = fit.directions if known.bias is None else fit.directions - known.bias
-        return known, centre + np.tensordot(signs, known.terms, 1)
+        return known, known.unbiased(fit.directions) + np.tensordot(signs, known.terms, 1)
     found = replicate(study, fit.d, count)
     centre = align(found.centre.standardised, fit.patterns)
     patterns = study.data.whitening.covariance @ centre

@@ -98,7 +98,7 @@ def coordinate_test(
             estimator, X, y, sample_weight, block_length, clusters, random_state, weight_type
         )
         study = study.as_independent() if test == "chi-squared" else study
-        features, owners = study.data.rows.features.columns, _owners(study)
+        features, owners = study.data.rows.features.columns, study.data.rows.owners
         if sets is None:
             dim, labels, members = "feature", {}, list(np.arange(features.size)[:, None])
         else:
@@ -160,7 +160,7 @@ def backward_selection(
             estimator, X, y, sample_weight, block_length, clusters, random_state, weight_type
         )
         study = study.as_independent() if test == "chi-squared" else study
-        exclusion, owners = exclusion_of(study, test, n_replicates), _owners(study)
+        exclusion, owners = exclusion_of(study, test, n_replicates), study.data.rows.owners
         size = study.data.rows.features.columns.size
         outcomes, step = [_UNTESTED] * size, np.zeros(size, dtype=int)
         left = study.data.whitening.kept
@@ -186,11 +186,6 @@ def _q_values(p_values: Array) -> Array:
     found, tested = p_values.copy(), ~np.isnan(p_values)
     found[tested] = stats.false_discovery_control(p_values[tested].clip(0, 1))
     return found
-
-
-def _owners(study: Study) -> Array:
-    """The user's column behind each column of the training data. A factor is tested as a whole."""
-    return study.data.rows.features.owners[study.data.rows.columns]
 
 
 def _checked(

@@ -68,7 +68,7 @@ class WaldExclusion:
 
 def wald_test(directions: Array, errors: Errors, rows: Array) -> Outcome:
     """That these rows are zero. It is Hotelling's, since the errors come from few units."""
-    values = (directions if errors.bias is None else directions - errors.bias)[rows].ravel()
+    values = errors.unbiased(directions)[rows].ravel()
     terms, k, df = errors.terms[:, rows].reshape(-1, len(values)), len(values), errors.df
     if df < k + 1:
         raise ValueError(

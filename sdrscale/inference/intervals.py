@@ -90,6 +90,9 @@ class Errors(NamedTuple):
     #: (p, d): what a penalty added to the directions, which intervals take off again.
     bias: Array | None = None
 
+    def unbiased(self, directions: Array) -> Array:
+        return directions if self.bias is None else directions - self.bias
+
     @classmethod
     def of_bundles(cls, study: Study, terms: Array, d: int, **attrs: int) -> Errors:
         """From each independent bundle's part (G, r d) in the error of a basis for z."""

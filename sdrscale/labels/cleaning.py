@@ -61,6 +61,11 @@ class Rows:
         return self.design.read(self.cells)
 
     @property
+    def owners(self) -> Array:
+        """The user's column behind each of the `columns`."""
+        return self.features.owners[self.columns]
+
+    @property
     def n_free(self) -> int:
         """The columns less one for each factor, whose dummies sum to a constant."""
         coding = self.features.coding

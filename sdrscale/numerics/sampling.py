@@ -48,6 +48,16 @@ class Boost(NamedTuple):
         return blocks.take(size, seed, (self.__call__, masses))
 
 
+def take_boosted(
+    blocks: Blocks, responses: Blocks, size: int, seed: int, boost: Boost | None
+) -> Block:
+    """`Blocks.take`, with any boost left in the sample's weights."""
+    if boost is None:
+        return blocks.take(size, seed)
+    block = boost.take(blocks, responses, size, seed)
+    return block._replace(weight=block.weights * boost(block))
+
+
 def take_with_rare_values(blocks: Blocks, responses: Blocks, size: int, seed: int) -> Block:
     """`Blocks.take`, with rare values of a discrete y drawn more often and weighted back down."""
     boost = Boost.of(Ranks(responses), MAX_LEVELS, _RARE) if blocks.n_rows > size else None

@@ -33,7 +33,7 @@ from sdrscale.methods.forward.auto_sdr import AutoSDR
 from sdrscale.methods.forward.evidence import weigh
 from sdrscale.methods.forward.ridge import Regressors
 from sdrscale.numerics.extremes import FENCE_ROWS, Fences
-from sdrscale.numerics.sampling import Boost
+from sdrscale.numerics.sampling import Boost, take_boosted
 from sdrscale.numerics.spread import Spread
 from sdrscale.numerics.survey import Survey
 from sdrscale.prediction.foreign import ForeignScores, fit_foreign
@@ -229,11 +229,7 @@ class Predictor(Storable, BaseEstimator):
 
     def _sample(self, rows: Rows, boost: Boost | None = None) -> Block:
         """All the scored rows or a sample of them, each with its evidence as its weight."""
-        if boost is None:
-            block = rows.blocks.take(SAMPLE_ROWS, self.random_state)
-        else:
-            block = boost.take(rows.blocks, rows.responses, SAMPLE_ROWS, self.random_state)
-            block = block._replace(weight=block.weights * boost(block))
+        block = take_boosted(rows.blocks, rows.responses, SAMPLE_ROWS, self.random_state, boost)
         spread, share = Spread.of(block.X, block.weights), block.n_rows / rows.survey.n_rows
         total = rows.survey.weight * share if self._has_frequencies else None
         scale = partial(Regressors.of, mean=spread.mean, inverse_scale=spread.inverse_scale)

@@ -67,7 +67,7 @@ class AdditiveSDR(AutoSDR):
     _theory = "sdrscale.methods.forward.theory:AdditiveTheory"
 
     def estimate(self, data: Training) -> Estimate:
-        owners = data.rows.features.owners[data.rows.columns]
+        owners = data.rows.owners
         found = self._find(data, owners)
         ramps = _Ramps.of(data, _promise(found, data), self.random_state)
         is_curved = False

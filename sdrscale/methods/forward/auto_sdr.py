@@ -129,7 +129,7 @@ class AutoSDR(Reducer):
         return far_rows.screen(self, data, self._prepare)
 
     def estimate(self, data: Training) -> Estimate:
-        return self._find(data, data.rows.features.owners[data.rows.columns]).estimate
+        return self._find(data, data.rows.owners).estimate
 
     def _find(self, data: Training, owners: Array) -> Found:
         """Terms of one owner are selected together."""

@@ -14,7 +14,7 @@ from sdrscale.methods.forward.evidence import weigh
 from sdrscale.methods.forward.model import Observations
 from sdrscale.methods.forward.response import Reading
 from sdrscale.methods.forward.ridge import Regressors
-from sdrscale.numerics.sampling import Boost
+from sdrscale.numerics.sampling import Boost, take_boosted
 from sdrscale.numerics.slicing import MANY_LEVELS
 
 _SAMPLE_ROWS, _ROWS_PER_COLUMN, _LEAST_ROWS = 6000, 40, 1000
@@ -75,11 +75,7 @@ class Subsample:
             blocks = blocks.persist(8 * data.n_rows * width)
         if not is_whole and data.n_responses == 1:
             boost = Boost.of(data.ranks(), MANY_LEVELS, 0.5, data.n_rows / size)
-        if boost is None:
-            block = blocks.take(size, seed)
-        else:
-            block = boost.take(blocks, data.responses, size, seed)
-            block = block._replace(weight=block.weights * boost(block))
+        block = take_boosted(blocks, data.responses, size, seed, boost)
         scaling, share = Scaling.of(data), block.n_rows / data.n_rows
         total = data.survey.weight * share if are_frequencies else None
         block, mass, n_twins = weigh(block, lambda X: scaling(X).settled(), total)

@@ -57,7 +57,7 @@ class Search:
         self._ridges: list[Candidate] = [self.path[0]]
         n_outputs = len(null.fit.outputs)
         self._linear_rank = n_outputs - (n_outputs > 1 and null.fit.family.is_exchangeable)
-        self._is_linear_alive, self._setbacks = True, 0.0
+        self._setbacks = 0.0
 
     @property
     def profits(self) -> Array:
@@ -102,7 +102,7 @@ class Search:
         if not trials:
             return False
         is_thorough = len(self.path) <= _MOST_THOROUGH
-        ranked = sorted(trials, key=lambda each: -each.score)[: _FINALISTS if is_thorough else 1]
+        ranked = _best(*trials, count=_FINALISTS if is_thorough else 1)
         if planes and planes[-1].score > 1:
             bent = self._scored(planes[-1].model.woken().relinked(self.rows, 2))
             ranked = _best(*ranked, bent, count=max(len(ranked) - 1, 1))
@@ -147,9 +147,9 @@ class Search:
     def _planes(self) -> list[Candidate]:
         """The linear model with a ridge, and then with selection if that is clearly better."""
         d, rows, last = len(self.path), self.rows, self._ridges[-1]
-        if not self._is_linear_alive or d > self._linear_rank:
+        has_kept_up = len(self._ridges) == d
+        if not has_kept_up or d > self._linear_rank:
             return []
-        self._is_linear_alive = False
         if d > 1 and last.score < max(self.path[-1].score / 2, 1):
             return []
         model = last.model.woken(is_linear=True)
@@ -158,7 +158,6 @@ class Search:
             return []
         ridge = self._climb(start.relinked(rows, 3), _MOST_STEPS)
         self._ridges.append(ridge)
-        self._is_linear_alive = True
         if d > _MOST_THOROUGH:
             return [ridge]
         sparse = self._climb(ridge.model.selecting(), _MOST_STEPS)
